@@ -1,0 +1,35 @@
+"""What is known of a piece of footage before it is decoded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_SCENE = "default"
+
+# x_min, y_min, x_max, y_max, as shares of the frame's width and height.
+Area = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One unbroken recording from one camera.
+
+    Attributes:
+        size: Width and height in pixels, as displayed.
+        video: A video file or a folder of frames; None where only tracks exist.
+        tracks: A MOT or MOTS file that stands in for detection.
+        start: The first frame of `video` that belongs to the clip; it is the clip's frame 0.
+        stop: The frame of `video` after the clip's last, or None for its end.
+        frames: The length, for a clip that has no video to tell it.
+        ignore: Areas that no cue may look at, such as a burnt-in clock.
+    """
+
+    name: str
+    fps: float
+    size: tuple[int, int]
+    scene: str = DEFAULT_SCENE
+    video: Path | None = None
+    tracks: Path | None = None
+    start: int = 0
+    stop: int | None = None
+    frames: int | None = None
+    ignore: tuple[Area, ...] = ()

@@ -1,0 +1,10 @@
+"""Defaults of the contour settings."""
+
+from typing import Any
+
+# The values that a field may take, by its dotted name.
+CHOICES: dict[str, tuple[str, ...]] = {}
+
+
+def defaults() -> dict[str, Any]:
+    return {"contour": {}}

@@ -1,0 +1,21 @@
+"""The block features of a clip."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from vadjax.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks(Rows):
+    """A row for each frame. The grid divides the whole frame evenly, whatever its size.
+
+    Attributes:
+        feature: The block's feature, by default its optical flow magnitude.
+        occupancy: The share of the block that is foreground.
+    """
+
+    feature: Float[np.ndarray, "row down across"]
+    occupancy: Float[np.ndarray, "row down across"]

@@ -1,0 +1,95 @@
+"""What every method reports: scored boxes, and the block maps behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from vadjax.rows import Rows
+
+NO_TRACK = -1
+SKETCH_POINTS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Regions(Rows):
+    """Scored boxes in source pixels. A higher score is more anomalous.
+
+    Attributes:
+        cue: What gave the score: "shape", "kinematics", "size", "motion", "class" or a user's own.
+        ratio: The measured quantity over what is normal there (speed, size, flow), or NaN.
+        outline: The observed outline as `SKETCH_POINTS` pixels from the box's corner, or NaN.
+        expected: The outline that the model expected, likewise.
+    """
+
+    box: Float[np.ndarray, "row 4"]
+    score: Float[np.ndarray, " row"]
+    track: Int[np.ndarray, " row"]
+    category: np.ndarray
+    cue: np.ndarray
+    ratio: Float[np.ndarray, " row"]
+    outline: Float[np.ndarray, "row point 2"]
+    expected: Float[np.ndarray, "row point 2"]
+
+    @classmethod
+    def of(
+        cls,
+        frame: ArrayLike,
+        box: ArrayLike,
+        score: ArrayLike,
+        cue: ArrayLike,
+        *,
+        track: ArrayLike = NO_TRACK,
+        category: ArrayLike = "object",
+        ratio: ArrayLike = np.nan,
+        outline: ArrayLike = np.nan,
+        expected: ArrayLike = np.nan,
+    ) -> "Regions":
+        """Builds the table; a single value stands for a whole column."""
+        frames = np.asarray(frame, np.int32)
+
+        def column(values: ArrayLike, dtype: type, *shape: int) -> np.ndarray:
+            return np.broadcast_to(np.asarray(values, dtype), (len(frames), *shape))
+
+        return cls(
+            frame=frames,
+            box=np.asarray(box, np.float32).reshape(len(frames), 4),
+            score=column(score, np.float32),
+            track=column(track, np.int32),
+            category=column(category, str),
+            cue=column(cue, str),
+            ratio=column(ratio, np.float32),
+            outline=column(outline, np.float16, SKETCH_POINTS, 2),
+            expected=column(expected, np.float16, SKETCH_POINTS, 2),
+        )
+
+    @classmethod
+    def empty(cls) -> "Regions":
+        return cls.of([], [], [], "")
+
+
+@dataclass(frozen=True, eq=False)
+class Heat(Rows):
+    """Block scores on a grid that divides the frame evenly; 0 where a block is not scored."""
+
+    score: Float[np.ndarray, "row down across"]
+
+    @classmethod
+    def empty(cls) -> "Heat":
+        return cls(np.zeros(0, np.int32), np.zeros((0, 1, 1), np.float32))
+
+
+class Findings(NamedTuple):
+    """A method's output for some frames. `heat` is in the units of the "motion" cue's regions."""
+
+    regions: Regions
+    heat: Heat = Heat.empty()
+
+    @classmethod
+    def join(cls, parts: Sequence["Findings"]) -> "Findings":
+        return cls(
+            Regions.join([part.regions for part in parts]), Heat.join([part.heat for part in parts])
+        )

@@ -1,0 +1,42 @@
+"""Tables held as one array a column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from jaxtyping import Int
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Every field is an array with the rows on its first axis."""
+
+    frame: Int[np.ndarray, " row"]
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, index: slice | np.ndarray) -> Self:
+        return type(self)(**{name: column[index] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def between(self, start: int, stop: int) -> Self:
+        """A view of the rows of frames `start` to `stop - 1`, in a table sorted by frame."""
+        first, last = np.searchsorted(self.frame, (start, stop))
+        return self[first:last]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The rows of one or more tables, in order. Empty ones need not match in width."""
+        filled = [part for part in parts if len(part)] or [parts[0]]
+        if len(filled) == 1:
+            return filled[0]
+        return cls(
+            **{
+                name: np.concatenate([getattr(part, name) for part in filled])
+                for name in filled[0].columns()
+            }
+        )

@@ -1,0 +1,26 @@
+"""Keys for cached measurements, which change whenever the pixels or the settings do."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from vadjax.clip import Clip
+from vadjax.video.read import pictures
+
+
+def content_digest(source: Path) -> str:
+    """A hash of every byte of a file, or of a folder's pictures in order."""
+    digest = hashlib.sha256()
+    for path in pictures(source) if source.is_dir() else [source]:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def fingerprint(clip: Clip, settings: Any) -> str:
+    """Covers the clip's files and facts and any JSON `settings`, but no name or path."""
+    files = [source and content_digest(source) for source in (clip.video, clip.tracks)]
+    facts = [clip.fps, clip.size, clip.start, clip.stop, clip.frames, clip.ignore]
+    text = json.dumps([files, facts, settings], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,0 +1,199 @@
+"""Frames from video files and folders of pictures, one at a time."""
+
+import itertools
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+from jaxtyping import UInt8
+from natsort import natsorted, ns
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.video.frame import Frame
+
+log = logging.getLogger(__name__)
+
+PICTURE_SUFFIXES = frozenset(
+    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
+    | {".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
+)
+MIN_SIDE = 16
+MAX_SIDE = 8192
+
+
+class VideoInfo(NamedTuple):
+    """`fps` is None for a folder. `frames` is the header's claim: use it for progress alone."""
+
+    size: tuple[int, int]
+    fps: float | None
+    frames: int | None
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, less hidden files and archivers' leftovers."""
+    entries = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    return natsorted(entries, key=lambda path: (path.stem, path.suffix), alg=ns.IGNORECASE)
+
+
+def pictures(folder: Path) -> list[Path]:
+    return [path for path in visible(folder) if path.suffix.lower() in PICTURE_SUFFIXES]
+
+
+def probe(source: Path) -> VideoInfo:
+    """Decodes the first frame, so that a file which is no video is refused here."""
+    if not source.exists():
+        raise InputError(f"{source} does not exist")
+    if source.is_dir():
+        paths = pictures(source)
+        image, fps, frames = _first_picture(source, paths), None, len(paths)
+    else:
+        with _open(source) as container:
+            stream = container.streams.video[0]
+            first = next((frame for frame in _decode(container) if frame is not None), None)
+            if first is None:
+                raise InputError(f"{source} is not a video: none of its frames decodes")
+            image, fps = upright(first), frame_rate(stream)
+            frames = stream.frames or round((container.duration or 0) / av.time_base * fps) or None
+    return VideoInfo(checked_size(image, str(source)), fps, frames)
+
+
+def checked_size(image: UInt8[np.ndarray, "height width 3"], name: str) -> tuple[int, int]:
+    height, width = image.shape[:2]
+    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"{name} is {width}x{height}; each side must be {MIN_SIDE} to {MAX_SIDE} pixels"
+        )
+    return width, height
+
+
+def frame_rate(stream: av.VideoStream) -> float:
+    return float(stream.average_rate or stream.guessed_rate or 25)
+
+
+def read_frames(clip: Clip) -> Iterator[Frame]:
+    """The clip's frames at `clip.size`. A damaged one is reported, and repeats its neighbour."""
+    assert clip.video is not None
+    read = _folder_frames if clip.video.is_dir() else _file_frames
+    origin = 0.0
+    for number, (time, image) in enumerate(read(clip.video, clip)):
+        origin = origin if number else time
+        yield Frame(number, time - origin, resized(image, clip.size))
+
+
+def resized(
+    image: UInt8[np.ndarray, "height width 3"], size: tuple[int, int]
+) -> UInt8[np.ndarray, "new_height new_width 3"]:
+    if image.shape[1::-1] == size:
+        return image
+    shrinks = image.shape[1] > size[0]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+
+
+def upright(frame: av.VideoFrame) -> UInt8[np.ndarray, "height width 3"]:
+    """The picture as a player shows it, with a phone's rotation tag applied."""
+    image = frame.to_ndarray(format="bgr24")
+    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+
+
+def _read_picture(path: Path) -> UInt8[np.ndarray, "height width 3"] | None:
+    data = np.fromfile(path, np.uint8)
+    return cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+
+
+def _first_picture(folder: Path, paths: list[Path]) -> UInt8[np.ndarray, "height width 3"]:
+    image = next((image for image in map(_read_picture, paths) if image is not None), None)
+    if image is None:
+        raise InputError(f"{folder} holds no pictures that can be read")
+    return image
+
+
+def _folder_frames(folder: Path, clip: Clip) -> Iterator[tuple[float, np.ndarray]]:
+    paths = pictures(folder)[clip.start : clip.stop]
+    previous = None
+    for number, path in enumerate(paths):
+        image = _read_picture(path)
+        if image is None:
+            log.warning("%s is damaged; its neighbour stands in for it", path)
+            image = _first_picture(folder, paths) if previous is None else previous
+        yield number / clip.fps, image
+        previous = image
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    try:
+        # The absolute path keeps a name with a colon from being read as a protocol.
+        container = av.open(str(path.absolute()), metadata_errors="ignore")
+    except av.FFmpegError as error:
+        raise InputError(f"{path} is not a video that can be read: {error.strerror}") from None
+    # FFmpeg would render a text file as a film of a terminal.
+    if not container.streams.video or container.format.name == "tty":
+        container.close()
+        raise InputError(f"{path} is not a video")
+    return container
+
+
+def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame | None]:
+    """Decoded frames, with None for each packet that the decoder refuses."""
+    stream = container.streams.video[0]
+    packets = container.demux(stream)
+    while True:
+        try:
+            packet = next(packets, None)
+        except av.FFmpegError:
+            yield from stream.decode(None)
+            return
+        if packet is None:
+            return
+        try:
+            yield from stream.decode(packet)
+        except av.FFmpegError:
+            yield None
+
+
+def _file_frames(path: Path, clip: Clip) -> Iterator[tuple[float, np.ndarray]]:
+    with _open(path) as container:
+        timed = _timed_frames(container, path)
+        for time, frame in itertools.islice(timed, clip.start, clip.stop):
+            yield time, upright(frame)
+
+
+def _timed_frames(
+    container: av.container.InputContainer, path: Path
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Frames with rising timestamps; a refused packet's slot repeats the frame before it."""
+    stream = container.streams.video[0]
+    period = 1 / frame_rate(stream)
+    # AVI has a fixed rate and stamps packets in decoding order, which B-frames scramble.
+    stamped = container.format.name != "avi"
+    count, owed, damaged, shift = 0, 0, 0, 0.0
+    time, previous = -math.inf, None
+    for frame in _decode(container):
+        if frame is None:
+            owed, damaged = owed + 1, damaged + 1
+            continue
+        if stamped and frame.time is not None:
+            now = frame.time + shift
+            if now <= time:
+                shift, now = shift + time + period - now, time + period
+        else:
+            now = (count + owed) * period
+        # With B-frames the hole comes some frames after the packet that caused it.
+        missing = owed if previous is None else min(owed, round((now - time) / period) - 1)
+        for back in range(missing, 0, -1):
+            yield now - back * period, previous or frame
+        yield now, frame
+        missing = max(missing, 0)
+        count, owed, time, previous = count + missing + 1, owed - missing, now, frame
+    if damaged:
+        log.warning("%s has %d damaged frames; their neighbours stand in for them", path, damaged)
+    if stream.frames > count + 1:
+        log.warning("%s ends after %d frames, but promises %d", path, count, stream.frames)
