@@ -19,6 +19,7 @@ class Clip:
         tracks: A MOT or MOTS file that stands in for detection.
         start: The first frame of `video` that belongs to the clip; it is the clip's frame 0.
         stop: The frame of `video` after the clip's last, or None for its end.
+        seek: Seconds of a video file to jump over before `start` is counted.
         frames: The length, for a clip that has no video to tell it.
         ignore: Areas that no cue may look at, such as a burnt-in clock.
     """
@@ -31,5 +32,6 @@ class Clip:
     tracks: Path | None = None
     start: int = 0
     stop: int | None = None
+    seek: float = 0.0
     frames: int | None = None
     ignore: tuple[Area, ...] = ()

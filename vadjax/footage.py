@@ -12,6 +12,7 @@ from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
 
 Input = Literal["boxes", "outlines", "blocks"]
+ALL_INPUTS: frozenset[Input] = frozenset({"boxes", "outlines", "blocks"})
 Measured = TypeVar("Measured", Tracks, Blocks)
 
 # No sensor holds a frame back for longer than this.

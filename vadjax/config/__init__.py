@@ -1,12 +1,5 @@
-"""Every default, once."""
+"""Every default, once, and the ways to change them."""
 
-from ml_collections import ConfigDict
+from vadjax.config.loading import default_config, load_config, override, restore_config
 
-from vadjax.config import arima, contour, data, extract
-
-
-def default_config() -> ConfigDict:
-    config = ConfigDict({"method": "tae", "seed": 0})
-    for part in (data, extract, contour, arima):
-        config.update(ConfigDict(part.defaults()))
-    return config.lock()
+__all__ = ["default_config", "load_config", "override", "restore_config"]

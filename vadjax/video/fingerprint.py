@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,20 @@ def content_digest(source: Path) -> str:
     """A hash of every byte of a file, or of a folder's pictures in order."""
     digest = hashlib.sha256()
     for path in pictures(source) if source.is_dir() else [source]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        status = path.stat()
+        digest.update(_file_digest(path, status.st_ino, status.st_size, status.st_ctime_ns))
     return digest.hexdigest()
+
+
+@lru_cache(maxsize=4096)
+def _file_digest(path: Path, *version: int) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def fingerprint(clip: Clip, settings: Any) -> str:
     """Covers the clip's files and facts and any JSON `settings`, but no name or path."""
     files = [source and content_digest(source) for source in (clip.video, clip.tracks)]
-    facts = [clip.fps, clip.size, clip.start, clip.stop, clip.frames, clip.ignore]
+    facts = [clip.fps, clip.size, clip.start, clip.stop, clip.seek, clip.frames, clip.ignore]
     text = json.dumps([files, facts, settings], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

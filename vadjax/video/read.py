@@ -161,20 +161,24 @@ def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame | 
 
 def _file_frames(path: Path, clip: Clip) -> Iterator[tuple[float, np.ndarray]]:
     with _open(path) as container:
-        timed = _timed_frames(container, path)
+        timed = _timed_frames(container, path, whole=not clip.seek)
+        if clip.seek:
+            target = clip.seek + (container.start_time or 0) / av.time_base
+            container.seek(round(target * av.time_base))
+            timed = itertools.dropwhile(lambda item: item[0] < target, timed)
         for time, frame in itertools.islice(timed, clip.start, clip.stop):
             yield time, upright(frame)
 
 
 def _timed_frames(
-    container: av.container.InputContainer, path: Path
+    container: av.container.InputContainer, path: Path, whole: bool
 ) -> Iterator[tuple[float, av.VideoFrame]]:
     """Frames with rising timestamps; a refused packet's slot repeats the frame before it."""
     stream = container.streams.video[0]
     period = 1 / frame_rate(stream)
     # AVI has a fixed rate and stamps packets in decoding order, which B-frames scramble.
     stamped = container.format.name != "avi"
-    count, owed, damaged, shift = 0, 0, 0, 0.0
+    count, owed, damaged, shift, origin = 0, 0, 0, 0.0, 0.0
     time, previous = -math.inf, None
     for frame in _decode(container):
         if frame is None:
@@ -185,7 +189,8 @@ def _timed_frames(
             if now <= time:
                 shift, now = shift + time + period - now, time + period
         else:
-            now = (count + owed) * period
+            origin = (frame.time or 0.0) if previous is None and not whole else origin
+            now = origin + (count + owed) * period
         # With B-frames the hole comes some frames after the packet that caused it.
         missing = owed if previous is None else min(owed, round((now - time) / period) - 1)
         for back in range(missing, 0, -1):
@@ -195,5 +200,5 @@ def _timed_frames(
         count, owed, time, previous = count + missing + 1, owed - missing, now, frame
     if damaged:
         log.warning("%s has %d damaged frames; their neighbours stand in for them", path, damaged)
-    if stream.frames > count + 1:
+    if whole and stream.frames > count + 1:
         log.warning("%s ends after %d frames, but promises %d", path, count, stream.frames)

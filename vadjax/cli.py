@@ -1,0 +1,126 @@
+"""What the commands share: flags, logging, and errors as one line.
+
+Nothing heavy is imported here or at the top of a command, so that `--help` is quick.
+"""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from vadjax.errors import InputError
+from vadjax.storage import cache_folder
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+_SETTINGS_HELP = """\
+settings (see all with --list-settings):
+  --config.method=NAME          fusion, kinematics, arima, vae, lae, tae, rrnn, crnn, module:name
+  --config.data.name=NAME       folder (your own footage), avenue, shanghaitech, ucsd, ...
+  --config.data.root=PATH       where the footage lies
+  --config.data.tracks=DIR      ready MOT or MOTS files in DIR/train and DIR/test
+  --config.extract.preset=NAME  motion, fast or paper
+  --config.alarm.per_hour=N     false alarms an hour
+  --config.seed=N"""
+
+
+class Parser(argparse.ArgumentParser):
+    """With `configurable`, it takes `--config` and `--config.<field>` flags as well."""
+
+    def __init__(self, name: str, description: str | None, configurable: bool = True) -> None:
+        super().__init__(
+            prog=f"vadjax {name}",
+            description=description,
+            epilog=_SETTINGS_HELP if configurable else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self.configurable = configurable
+        if configurable:
+            self.add_argument("--config", help="a config file, or a shipped name like tae_avenue")
+            self.add_argument("--list-settings", action="store_true", help="print them and stop")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+    def add_report_flags(self) -> None:
+        self.add_argument("--no-video", action="store_true", help="render no videos for the report")
+        self.add_argument(
+            "--anonymize", action="store_true", help="draw silhouettes only, and no camera pixels"
+        )
+
+    def read(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        """The flags, with the settings' text by dotted name in `overrides`."""
+        words, rest, overrides = list(sys.argv[1:] if argv is None else argv), [], {}
+        while words:
+            word = words.pop(0)
+            if not (self.configurable and word.startswith("--config.")):
+                rest.append(word)
+                continue
+            name, equals, value = word.removeprefix("--config.").partition("=")
+            if not equals:
+                value = words.pop(0) if words and not words[0].startswith("--") else "true"
+            overrides[name] = value
+        return self.parse_intermixed_args(rest, argparse.Namespace(overrides=overrides))
+
+
+def user_path(text: str) -> Path:
+    """A shell leaves `~` alone after an equals sign."""
+    return Path(text).expanduser()
+
+
+def config_from(flags: argparse.Namespace) -> "ConfigDict":
+    from vadjax.config import load_config
+
+    return load_config(flags.config, flags.overrides)
+
+
+def run_command(
+    parser: Parser, action: Callable[[argparse.Namespace], int | None], argv: Sequence[str] | None
+) -> int:
+    """Reads the flags, runs `action`, and returns the exit status."""
+    flags = parser.read(argv)
+    _log_to_stderr()
+    _keep_compilations()
+    try:
+        return (_list_settings if getattr(flags, "list_settings", False) else action)(flags) or 0
+    except (InputError, OSError) as error:
+        logging.getLogger("vadjax").error("%s", error)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from what was finished.", file=sys.stderr)
+        return 130
+
+
+def _list_settings(flags: argparse.Namespace) -> None:
+    from vadjax.config.loading import flatten
+
+    for name, value in flatten(config_from(flags)).items():
+        print(f"--config.{name}={value!r}")
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        tqdm.write(level + " ".join(record.getMessage().splitlines()), file=sys.stderr)
+
+
+def _log_to_stderr() -> None:
+    log = logging.getLogger("vadjax")
+    log.handlers, log.propagate = [_Lines()], False
+    log.setLevel(logging.INFO)
+
+
+def _keep_compilations() -> None:
+    """JAX reads these when it is imported. By default it stores no quick compilation."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "jax"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
+    # The neural presets share the GPU.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

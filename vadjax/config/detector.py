@@ -1,0 +1,31 @@
+"""Defaults of what all methods share, and of the kinematics and fusion methods."""
+
+from typing import Any
+
+CHOICES: dict[str, tuple[str, ...]] = {"fusion.cues": ("kinematics", "motion", "shape")}
+MINIMUMS = {"calibration.folds": 2, "calibration.budget_minutes": 0.1, "alarm.per_hour": 1e-4}
+
+
+def defaults() -> dict[str, Any]:
+    return {
+        "method": "tae",
+        "seed": 0,
+        "score": {
+            "smoothing": 0.3,  # The Gaussian's sigma in seconds.
+            "tails": True,  # Scores are -log10 of a tail probability; False keeps them raw.
+        },
+        "calibration": {
+            "folds": 4,
+            "gap": 1.0,  # Seconds left unused between a held-out stretch and the fitted ones.
+            "refit": False,  # After one hold-out, train a network again on all footage.
+            "odd_share": 0.04,  # At most this share of training may be set aside as not normal.
+            "budget_minutes": 60.0,  # Of each camera in a `folder`; more than this is sampled.
+        },
+        "alarm": {
+            "per_hour": 6.0,  # False alarms on normal footage.
+            "min_seconds": 0.2,  # A shorter stretch above the threshold is no alarm.
+            "merge_seconds": 1.0,  # Alarms closer than this are one event.
+        },
+        "kinematics": {},
+        "fusion": {"cues": ("kinematics", "motion", "shape")},
+    }

@@ -1,0 +1,128 @@
+"""Configs from the defaults, from files and from command-line text."""
+
+import ast
+import difflib
+import math
+import runpy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from vadjax.config import arima, contour, data, detector, extract
+from vadjax.errors import InputError
+
+_PARTS = (detector, data, extract, contour, arima)
+_BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+def default_config() -> ConfigDict:
+    """All settings at their defaults, locked against misspelt names."""
+    return ConfigDict({k: v for part in _PARTS for k, v in part.defaults().items()}).lock()
+
+
+def load_config(
+    source: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+) -> ConfigDict:
+    """Reads a config file or a shipped name, then applies values by their dotted names."""
+    return override(_read(source) if source else default_config(), overrides or {})
+
+
+def restore_config(stored: Mapping[str, Any]) -> ConfigDict:
+    """The config that `to_dict` and JSON stored. Settings added since keep their defaults."""
+    config = default_config()
+    with config.unlocked():
+        config.update(ConfigDict(_as_tuples(stored)))
+    return config
+
+
+def override(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A checked copy. Text is parsed by the type of the field that it replaces."""
+    config = ConfigDict(config.to_dict()).lock()
+    fields = flatten(config)
+    for name, value in overrides.items():
+        if name not in fields:
+            raise InputError(f"there is no setting config.{name}{suggestion(name, fields)}")
+        config[name] = _parsed(name, value, fields[name])
+    _check(flatten(config))
+    return config
+
+
+def flatten(config: Any, prefix: str = "") -> dict[str, Any]:
+    """Values by dotted name."""
+    fields = {}
+    for key, value in config.items():
+        nested = isinstance(value, ConfigDict | dict)
+        fields.update(flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value})
+    return fields
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def shipped_configs() -> dict[str, Path]:
+    # A wheel holds the folder inside the package, a checkout beside it.
+    package = Path(__file__).parents[1]
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+
+
+def _read(source: str | Path) -> ConfigDict:
+    path, shipped = Path(source).expanduser(), shipped_configs()
+    if not path.is_file():
+        if path.stem not in shipped or path.parent not in (Path(), Path("configs")):
+            raise InputError(
+                f"{source} is neither a file nor a shipped config{suggestion(path.stem, shipped)}"
+            )
+        path = shipped[path.stem]
+    try:
+        return runpy.run_path(str(path))["get_config"]()
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: get_config() fails: {type(error).__name__}: {cause}") from error
+
+
+def _as_tuples(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _as_tuples(item) for key, item in value.items()}
+    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value
+
+
+def _parsed(name: str, value: Any, current: Any) -> Any:
+    kind = type(current)
+    try:
+        if kind is tuple:
+            items = _literal(value) if isinstance(value, str) else value
+            return _as_tuples(items) if isinstance(items, list | tuple) else (items,)
+        if kind is bool:
+            return _BOOLEANS[str(value).lower()]
+        return kind(str(value))
+    except (KeyError, ValueError):
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind)
+        raise InputError(f"config.{name} takes {wanted or 'a list'}, not {value!r}") from None
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return [word.strip() for word in text.strip("()[]").split(",") if word.strip()]
+
+
+def _check(fields: Mapping[str, Any]) -> None:
+    for name, value in fields.items():
+        if isinstance(value, int | float) and not 0 <= value < math.inf:
+            raise InputError(f"config.{name} must be finite and not negative, but is {value}")
+    for name, least in detector.MINIMUMS.items():
+        if fields[name] < least:
+            raise InputError(f"config.{name} must be at least {least}, but is {fields[name]}")
+    for name, choices in (item for part in _PARTS for item in part.CHOICES.items()):
+        for value in fields[name] if isinstance(fields[name], tuple) else [fields[name]]:
+            if value not in choices:
+                raise InputError(
+                    f"config.{name} is one of {', '.join(choices)}, not {value!r}"
+                    + suggestion(str(value), choices)
+                )
