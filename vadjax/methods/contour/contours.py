@@ -1,0 +1,85 @@
+"""The outlines that a model sees: which are kept, their order and their scale."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from jaxtyping import Float, Int
+from ml_collections import ConfigDict
+
+from vadjax.tracks import descriptors
+from vadjax.tracks.table import OUTLINE_POINTS, Tracks
+
+# Descriptors are made for this many rows at a time, which fit in a processor's cache.
+CHUNK_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """Rows of `tracks` in sequences: the outlines of one track in order, up to a long gap.
+
+    Attributes:
+        bounds: Where each sequence begins in `rows`, and where the last one ends.
+        scale: The radius in pixels that counts as 1.
+    """
+
+    tracks: Tracks
+    rows: Int[np.ndarray, " row"]
+    bounds: Int[np.ndarray, " bound"]
+    scale: Float[np.ndarray, " row"]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def sequences(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+
+    def scaled(self, scale: np.ndarray) -> "Contours":
+        return replace(self, scale=scale.astype(np.float32))
+
+
+def select(tracks: Tracks, fps: float, settings: ConfigDict) -> tuple[Contours, Counter[str]]:
+    """The contours of a table at a scale of one pixel, and how many rows each rule dropped."""
+    traced = tracks.boundary > 0
+    large = np.flatnonzero(traced & (tracks.boundary >= settings.min_boundary))
+    rows = large[np.argsort(tracks.track[large], kind="stable")]
+    if settings.min_track > 1:
+        lengths = np.unique_counts(tracks.track[rows]).counts
+        rows = rows[np.repeat(lengths >= settings.min_track, lengths)]
+    drops = Counter(
+        {
+            "without an outline": int((~traced).sum()),
+            f"under {settings.min_boundary} boundary points": int(traced.sum()) - len(large),
+            f"in tracks of under {settings.min_track}": len(large) - len(rows),
+        }
+    )
+    first = np.ones(len(rows) + 1, bool)
+    first[1:-1] = (np.diff(tracks.track[rows]) != 0) | (
+        np.diff(tracks.frame[rows]) > longest_step(fps, settings)
+    )
+    return Contours(tracks, rows, np.flatnonzero(first), np.ones(len(rows), np.float32)), drops
+
+
+def longest_step(fps: float, settings: ConfigDict) -> int:
+    """How many frames apart two neighbours in a sequence may be."""
+    return 1 + round(settings.max_gap * fps)
+
+
+def scaled_radii(pieces: Sequence[Contours]) -> Float[np.ndarray, "row point"]:
+    """The radii descriptors of all the pieces, one after another."""
+    radii = np.empty((sum(map(len, pieces)), OUTLINE_POINTS), np.float32)
+    filled = 0
+    for piece in pieces:
+        for at in range(0, len(piece), CHUNK_ROWS):
+            part = slice(at, at + CHUNK_ROWS)
+            lengths = descriptors.radii(piece.tracks.outline[piece.rows[part]])
+            radii[filled : filled + len(lengths)] = lengths / piece.scale[part, None]
+            filled += len(lengths)
+    return radii
+
+
+def joint_bounds(pieces: Sequence[Contours]) -> Int[np.ndarray, " bound"]:
+    """The bounds of the sequences when the pieces stand one after another."""
+    return np.cumsum(np.concatenate([[0], *(np.diff(piece.bounds) for piece in pieces)]))

@@ -1,0 +1,191 @@
+"""What all contour models share: choosing and scaling outlines, streaming, and the regions."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.footage import Footage, Input
+from vadjax.methods.contour import scale
+from vadjax.methods.contour.contours import Contours, longest_step, select
+from vadjax.methods.interface import State, TooLittleData
+from vadjax.models.batches import Examples
+from vadjax.models.steps import Task
+from vadjax.models.trainer import Recipe, train
+from vadjax.regions import SKETCH_POINTS, Findings, Regions
+from vadjax.tracks.descriptors import with_radii
+from vadjax.tracks.table import OUTLINE_POINTS, Tracks
+
+logger = logging.getLogger(__name__)
+
+FEWEST_CONTOURS = 16
+SKETCH = slice(None, None, OUTLINE_POINTS // SKETCH_POINTS)
+
+
+class Lesson(NamedTuple):
+    """What the trainer is to learn, and the arrays that the model fitted without it."""
+
+    task: Task
+    examples: Examples
+    fitted: State
+
+
+class Scored(NamedTuple):
+    """A model's verdict on some contours.
+
+    Attributes:
+        expected: The scaled radii that it expected, if it predicts any.
+        memory: For each sequence, what it needs to go on with it in the next chunk.
+    """
+
+    score: Float[np.ndarray, " row"]
+    expected: Float[np.ndarray, "row point"] | None = None
+    memory: Sequence[Any] = ()
+
+
+class Carry(NamedTuple):
+    """`model` is on the device. `recent` holds the last frame and memory of each live track."""
+
+    clip: Clip
+    model: State
+    waiting: list[Tracks]
+    recent: dict[int, tuple[int, Any]]
+
+
+class ContourMethod:
+    """A `Method` that scores each outline. Subclasses give `prepare` and `score`."""
+
+    needs: frozenset[Input] = frozenset({"outlines"})
+    cross_fit = False
+    needs_whole_tracks = False
+
+    def __init__(self, config: ConfigDict, recipe: Recipe) -> None:
+        """Fields of `config.train` that are not 0 replace those of the model's `recipe`."""
+        self.settings = config.contour
+        chosen = {name: value for name, value in config.train.items() if value}
+        for name, value in chosen.items():
+            if not value > 0:
+                raise InputError(f"--config.train.{name} is {value}; it must be 0 or more.")
+        self.recipe = recipe._replace(seed=config.seed, **chosen)
+        self.waits = (
+            self.needs_whole_tracks or self.settings.scale == "video" or self.settings.min_track > 1
+        )
+
+    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
+        raise NotImplementedError
+
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
+        """`past` has, for each sequence, its memory from the last chunk, or None if it is new."""
+        raise NotImplementedError
+
+    def delay(self, fps: float) -> int | None:
+        return None if self.waits else 0
+
+    def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
+        lesson, state_of = self.study(normal)
+        return state_of(train(lesson.task, lesson.examples, self.recipe, workdir).weights)
+
+    def study(self, normal: Sequence[Footage]) -> tuple[Lesson, Callable[[State], State]]:
+        """All of fitting but the network, and a function from its weights to the whole state."""
+        clips, pieces, drops = [], [], Counter[str]()
+        for footage in normal:
+            contours, dropped = select(tracks_of(footage), footage.clip.fps, self.settings)
+            drops += dropped
+            if len(contours):
+                clips.append(footage.clip)
+                pieces.append(contours)
+        kept = sum(map(len, pieces))
+        if kept < FEWEST_CONTOURS:
+            raise TooLittleData(
+                f"The normal footage has {tally(kept, drops)}, and at least {FEWEST_CONTOURS} are "
+                "needed; give more footage in which objects are seen."
+            )
+        logger.info("Learning from %s", tally(kept, drops))
+        by_video = self.settings.scale == "video"
+        groups = [f"{clip.scene}/{clip.name}" if by_video else clip.scene for clip in clips]
+        scales = scale.measure(pieces, groups, 1.0 if by_video else scale.LEARNT_QUANTILE)
+        lesson = self.prepare(
+            [
+                piece.scaled(scale.look_up(scales, group, piece))
+                for piece, group in zip(pieces, groups, strict=True)
+            ]
+        )
+        learnt = {} if by_video else {"scales": scales}
+        return lesson, lambda weights: learnt | {"model": lesson.fitted | {"weights": weights}}
+
+    def start(self, state: State, clip: Clip) -> Carry:
+        return Carry(clip, jax.device_put(state["model"]), [], {})
+
+    def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
+        if self.waits:
+            carry.waiting.append(tracks_of(chunk))
+            return carry, Findings(Regions.empty())
+        contours, _ = select(tracks_of(chunk), carry.clip.fps, self.settings)
+        regions, recent = self.judge(state, carry, contours)
+        oldest = chunk.stop - longest_step(carry.clip.fps, self.settings)
+        live = {track: last for track, last in recent.items() if last[0] >= oldest}
+        return carry._replace(recent=live), Findings(regions)
+
+    def flush(self, state: State, carry: Carry) -> Findings:
+        if not carry.waiting:
+            return Findings(Regions.empty())
+        contours, drops = select(Tracks.join(carry.waiting), carry.clip.fps, self.settings)
+        if drops.total():
+            logger.info("Scoring %s: %s", carry.clip.name, tally(len(contours), drops))
+        return Findings(self.judge(state, carry, contours)[0])
+
+    def judge(
+        self, state: State, carry: Carry, contours: Contours
+    ) -> tuple[Regions, dict[int, tuple[int, Any]]]:
+        """The contours' regions, and `carry.recent` brought up to date."""
+        if not len(contours):
+            return Regions.empty(), carry.recent
+        scene = carry.clip.scene
+        scales = state.get("scales") or scale.measure([contours], [scene], 1.0)
+        contours = contours.scaled(scale.look_up(scales, scene, contours))
+        tracks = contours.tracks.track[contours.rows[contours.bounds[:-1]]].tolist()
+        frames = contours.tracks.frame[contours.rows]
+        step = longest_step(carry.clip.fps, self.settings)
+        past = []
+        for track, first in zip(tracks, frames[contours.bounds[:-1]], strict=True):
+            last, memory = carry.recent.get(track, (first, None))
+            past.append(memory if first - last <= step else None)
+        scored = self.score(carry.model, contours, past)
+        ends = zip(frames[contours.bounds[1:] - 1].tolist(), scored.memory, strict=False)
+        return regions_of(contours, scored), carry.recent | dict(zip(tracks, ends, strict=False))
+
+
+def tracks_of(footage: Footage) -> Tracks:
+    return Tracks.empty() if footage.tracks is None else footage.tracks
+
+
+def tally(kept: int, drops: Counter[str]) -> str:
+    dropped = ", ".join(f"{count:,} {rule}" for rule, count in drops.items() if count)
+    return f"{kept:,} outlines" + (f" (dropped: {dropped})" if dropped else "")
+
+
+def regions_of(contours: Contours, scored: Scored) -> Regions:
+    order = np.argsort(contours.rows)
+    rows = contours.tracks[contours.rows[order]]
+    expected: Any = np.nan
+    if scored.expected is not None:
+        lengths = scored.expected[:, SKETCH] * contours.scale[:, None]
+        expected = with_radii(rows.outline, lengths[order])
+    return Regions.of(
+        rows.frame,
+        rows.box,
+        scored.score[order],
+        "shape",
+        track=rows.track,
+        category=rows.category,
+        outline=rows.outline[:, SKETCH].copy(),
+        expected=expected,
+    )

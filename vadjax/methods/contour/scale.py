@@ -1,0 +1,47 @@
+"""The size that counts as 1, for each class in a scene or in a clip."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from vadjax.methods.contour.contours import Contours, scaled_radii
+from vadjax.methods.interface import State
+
+# The paper takes the largest object, but in learning one merged blob would shrink all the rest.
+LEARNT_QUANTILE = 0.99
+SMALLEST_SCALE = 1.0
+
+
+def measure(pieces: Sequence[Contours], groups: Sequence[str], quantile: float) -> State:
+    """That quantile of the contours' longest radii: by group and class, by group, and in all."""
+    reach = np.concatenate([scaled_radii([piece]).max(-1) for piece in pieces])
+    category = np.concatenate([piece.tracks.category[piece.rows] for piece in pieces])
+    member = np.repeat([groups.index(group) for group in groups], [len(piece) for piece in pieces])
+
+    def scale(chosen: np.ndarray) -> float:
+        return max(float(np.quantile(chosen, quantile)), SMALLEST_SCALE)
+
+    def of_group(index: int) -> State:
+        sizes, classes = reach[member == index], category[member == index]
+        names = np.unique(classes).tolist()
+        return {
+            "name": groups[index],
+            "all": scale(sizes),
+            "classes": names,
+            "scales": [scale(sizes[classes == name]) for name in names],
+        }
+
+    return {"all": scale(reach), "groups": [of_group(index) for index in np.unique(member)]}
+
+
+def look_up(scales: State, group: str, contours: Contours) -> Float[np.ndarray, " row"]:
+    """Each row's scale. A new class takes its group's, and a new group the overall one."""
+    result = np.full(len(contours), scales["all"])
+    category = contours.tracks.category[contours.rows]
+    for known in scales["groups"]:
+        if known["name"] == group:
+            result[:] = known["all"]
+            for name, scale in zip(known["classes"], known["scales"], strict=True):
+                result[category == name] = scale
+    return result

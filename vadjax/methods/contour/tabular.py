@@ -1,0 +1,59 @@
+"""Networks that judge each outline on its own: the TAE, and a user's."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import jax
+from ml_collections import ConfigDict
+
+from vadjax.methods.contour.contours import Contours, scaled_radii
+from vadjax.methods.contour.method import ContourMethod, Lesson, Scored
+from vadjax.methods.interface import State
+from vadjax.models.autoencoders import reconstruction_error
+from vadjax.models.batches import Examples, map_rows
+from vadjax.models.network import Network, infer
+from vadjax.models.steps import Loss, Task
+from vadjax.models.trainer import Recipe
+
+TAE_RECIPE = Recipe(epochs=50, batch_size=16, learning_rate=2e-4)
+ROWS_A_CALL = 64
+
+
+class RadiiModel(ContourMethod):
+    """Makes a method of a Flax network that reads the 256 scaled radii of each outline.
+
+    Args:
+        network: Builds the `nnx.Module` from an `nnx.Rngs`.
+        loss: From the model, radii of shape (outline, 256) and a random key to one number for
+            each outline. Its mean is minimised, and it is the outline's score. The default
+            suits a network that returns the radii that it expects.
+        recipe: The epochs, batch size and learning rate, unless `config.train` sets them.
+    """
+
+    def __init__(
+        self,
+        config: ConfigDict,
+        network: Network,
+        loss: Loss = reconstruction_error,
+        recipe: Recipe = TAE_RECIPE,
+    ) -> None:
+        super().__init__(config, recipe)
+        self.task = Task(network, loss)
+
+    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
+        radii = scaled_radii(pieces)
+        return Lesson(self.task, Examples.shuffled(len(radii), partial(radii.take, axis=0)), {})
+
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
+        run = partial(infer, self.task.network, verdict(self.task.loss), model["weights"])
+        return Scored(*map_rows(run, scaled_radii([contours]), ROWS_A_CALL))
+
+
+@cache
+def verdict(loss: Loss) -> Any:
+    def score_and_expect(model: Any, radii: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        expected = model(radii) if loss is reconstruction_error else None
+        return loss(model, radii, jax.random.key(0)), expected
+
+    return score_and_expect

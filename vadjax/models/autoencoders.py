@@ -1,0 +1,41 @@
+"""The contour paper's fully connected autoencoders (sections 3.3.2 and 3.3.3)."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import jax
+from flax import nnx
+from jaxtyping import Array, Float
+
+# PyTorch's default: uniform within one over the root of the number of inputs.
+UNIFORM = nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+class Autoencoder(nnx.Module):
+    """Linear layers down through `widths` and back, with ReLUs between and a sigmoid at the end."""
+
+    def __init__(self, widths: Sequence[int], rngs: nnx.Rngs) -> None:
+        sizes = pairwise([*widths, *widths[-2::-1]])
+        self.layers = nnx.List(nnx.Linear(*size, kernel_init=UNIFORM, rngs=rngs) for size in sizes)
+
+    def __call__(self, inputs: Float[Array, "example *size"]) -> Float[Array, "example *size"]:
+        *hidden, last = self.layers
+        x = inputs.reshape(len(inputs), -1)
+        for layer in hidden:
+            x = nnx.relu(layer(x))
+        return nnx.sigmoid(last(x)).reshape(inputs.shape)
+
+
+def tabular_autoencoder(rngs: nnx.Rngs) -> Autoencoder:
+    return Autoencoder((256, 128, 64, 32, 16), rngs)
+
+
+def linear_autoencoder(rngs: nnx.Rngs) -> Autoencoder:
+    return Autoencoder((256 * 256, 256, 64), rngs)
+
+
+def reconstruction_error(
+    model: Any, inputs: Float[Array, "example *size"], key: jax.Array
+) -> Float[Array, " example"]:
+    return ((model(inputs) - inputs) ** 2).reshape(len(inputs), -1).mean(-1)

@@ -1,0 +1,58 @@
+"""What training leaves in a run folder: Orbax checkpoints and TensorBoard curves."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from orbax.checkpoint import v1 as ocp
+from tensorboardX import SummaryWriter
+
+STEPS_A_POINT = 64
+
+
+class Journal:
+    """Keeps the newest checkpoint of the training that `identity` names, and its loss curve."""
+
+    def __init__(self, workdir: Path, identity: str, interval: float) -> None:
+        self.folder = workdir.resolve() / "checkpoints" / identity
+        self.checkpoints = ocp.training.Checkpointer(
+            self.folder, preservation_policy=ocp.training.preservation_policies.LatestN(1)
+        )
+        latest = self.checkpoints.latest
+        self.step = latest.step if latest else 0
+        # TensorBoard hides the points that a stopped run wrote after its last checkpoint.
+        self.curves = SummaryWriter(
+            str(workdir / "curves" / identity),
+            purge_step=self.step + 1,
+            filename_suffix=f".{self.step}",
+            comet_config={"disabled": True},
+        )
+        self.interval = interval
+        self.saved_at = time.monotonic()
+
+    def restore(self, fresh: Any) -> Any:
+        if not self.step:
+            return fresh
+        leaves, structure = jax.tree.flatten(fresh)
+        return structure.unflatten(self.checkpoints.load(self.step, leaves))
+
+    def record(self, step: int, progress: Any, losses: Float[np.ndarray, " step"]) -> None:
+        """Takes the state after `step` steps, and the losses of the last of them."""
+        for at in range(0, len(losses), STEPS_A_POINT):
+            part = losses[at : at + STEPS_A_POINT]
+            self.curves.add_scalar("loss", part.mean(), step - len(losses) + at + len(part))
+        if time.monotonic() - self.saved_at >= self.interval:
+            self.save(step, progress)
+
+    def save(self, step: int, progress: Any) -> None:
+        if step > self.step:
+            self.checkpoints.save(step, jax.tree.leaves(progress), force=True)
+            self.curves.flush()
+            self.step, self.saved_at = step, time.monotonic()
+
+    def close(self) -> None:
+        self.curves.close()
+        self.checkpoints.close()
