@@ -31,9 +31,8 @@ Points = Float[np.ndarray, "landmark 2"]
 class KeyFrame:
     """A picture's landmarks, with a test for a resting camera that reads their patches alone."""
 
-    def __init__(self, grey: Grey, allowed: Mask) -> None:
-        self.grey = grey
-        self.points = _landmarks(grey, allowed)
+    def __init__(self, grey: Grey, points: Points) -> None:
+        self.grey, self.points = grey, points
         x, y = self.points.astype(np.intp).T
         width, span = grey.shape[1], np.arange(-RADIUS + 1, RADIUS)
         self.pixels = (y * width + x)[:, None] + (span[:, None] * width + span).ravel()
@@ -57,26 +56,34 @@ class KeyFrame:
         )
         return float(np.mean(alike & (np.hypot(x, y) < AT_REST * gain)))
 
-    def motion(self, grey: Grey) -> Affine | None:
-        """The map that most landmarks, from all over the picture, agree on."""
+    def motion(self, grey: Grey, least: float) -> Affine | None:
+        """The map that landmarks from all over the picture agree on, if it reaches `least`."""
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
             self.grey, grey, self.points, None, winSize=(13, 13), maxLevel=3
         )
         before, after = self.points[found[:, 0] == 1], moved[found[:, 0] == 1]
         if len(before) < MIN_LANDMARKS:
             return None
-        affine, agrees = cv2.estimateAffine2D(
+        affine, _ = cv2.estimateAffine2D(
             before, after, ransacReprojThreshold=AGREEMENT, maxIters=200
         )
         if affine is None:
             return None
-        agrees = agrees[:, 0] == 1
+        # Slow walkers pass for inliers; reweighting leaves the map to the background.
+        design = np.column_stack([before, np.ones(len(before))])
+        for _ in range(4):
+            error = np.hypot(*(design @ affine.T - after).T)
+            weight = 1 / (1 + (error / (np.quantile(error, 0.3) + 0.01)) ** 2)[:, None]
+            affine = np.linalg.lstsq(design * weight, after * weight)[0].T
         # A vehicle may fill most of the picture; what rests around it shows a fixed camera.
-        resting = np.hypot(*(after - before).T) < AT_REST
-        if np.mean(resting & ~agrees) > 0.2:
-            return None
-        enough = agrees.sum() >= max(MIN_LANDMARKS, len(self.points) / 3)
-        if not enough or np.prod(np.ptp(before[agrees], axis=0)) < 0.3 * grey.size:
+        rests = np.hypot(*(after - before).T) < np.minimum(error, AT_REST)
+        agreeing = before[error < AGREEMENT]
+        if (
+            rests.mean() > 0.2
+            or len(agreeing) < max(MIN_LANDMARKS, len(self.points) / 3)
+            or np.prod(np.ptp(agreeing, axis=0)) < 0.3 * grey.size
+            or corner_travel(affine, grey.shape[::-1]) < least
+        ):
             return None
         return affine
 
@@ -100,27 +107,28 @@ class CameraTracker:
         It is `STILL` for a resting camera, and where nothing can be told: at a cut, or in fog.
         """
         grey = reduced_grey(image, self.size)
-        affine = None
-        if self.key is not None and len(self.key.points) >= MIN_LANDMARKS:
-            if not self.moving and self.key.resting_share(grey) > 0.5:
+        key, affine = self.key, None
+        if key is not None and len(key.points) >= MIN_LANDMARKS:
+            if not self.moving and key.resting_share(grey) > 0.5:
                 return STILL
-            affine = self.key.motion(grey)
-        self.key = KeyFrame(grey, self.allowed)
-        least = KEEPS_MOVING if self.moving else AT_REST
-        if affine is None or corner_travel(affine, self.size) < least:
-            self.moving = False
+            affine = key.motion(grey, KEEPS_MOVING if self.moving else AT_REST)
+        self.moving = affine is not None
+        earlier = grey if key is None or self.moving else key.grey
+        self.key = KeyFrame(grey, _landmarks(grey, earlier, self.allowed))
+        if affine is None:
             return STILL
-        self.moving = True
         return rescaled(affine, self.size, self.source).astype(np.float32)
 
 
-def _landmarks(grey: Grey, allowed: Mask) -> Points:
-    """The best corner of each tile that has one."""
-    cornerness = cv2.cornerMinEigenVal(grey, 5) * allowed
+def _landmarks(grey: Grey, earlier: Grey, allowed: Mask) -> Points:
+    """The best corner of each tile that has one, preferring those unchanged since `earlier`."""
+    cornerness = cv2.cornerMinEigenVal(grey, 5)
+    change = cv2.blur(cv2.absdiff(grey, earlier), (2 * RADIUS + 1,) * 2).astype(np.float32)
+    merit = cornerness * (allowed & (cornerness > MIN_CORNERNESS)) / np.square(4 + change * change)
     height, width = np.maximum(np.array(grey.shape) // TILES, 1)
     down, across = grey.shape[0] // height, grey.shape[1] // width
-    tiles = cornerness[: down * height, : across * width].reshape(down, height, across, width)
+    tiles = merit[: down * height, : across * width].reshape(down, height, across, width)
     tiles = tiles.swapaxes(1, 2).reshape(down, across, -1)
-    row, column = np.nonzero(tiles.max(axis=2) > MIN_CORNERNESS)
+    row, column = np.nonzero(tiles.any(axis=2))
     y, x = np.divmod(tiles.argmax(axis=2)[row, column], width)
     return np.column_stack([column * width + x, row * height + y]).astype(np.float32)

@@ -29,7 +29,9 @@ def watched(clip: Clip, size: Size, margin: int = 0) -> Mask:
     mask = np.ones((height, width), bool)
     for left, top, right, bottom in clip.ignore:
         rows = slice(max(math.floor(top * height) - margin, 0), math.ceil(bottom * height) + margin)
-        columns = slice(max(math.floor(left * width) - margin, 0), math.ceil(right * width) + margin)
+        columns = slice(
+            max(math.floor(left * width) - margin, 0), math.ceil(right * width) + margin
+        )
         mask[rows, columns] = False
     return mask
 
