@@ -3,8 +3,18 @@
 from typing import Any
 
 # The values that a field may take, by its dotted name.
-CHOICES: dict[str, tuple[str, ...]] = {}
+CHOICES: dict[str, tuple[str, ...]] = {"extract.preset": ("motion", "fast", "paper")}
 
 
 def defaults() -> dict[str, Any]:
-    return {"extract": {"preset": "motion", "dir": ""}}
+    return {
+        "extract": {
+            "preset": "motion",
+            "dir": "",  # Where the npz files go; empty for the user's cache folder.
+            # The rest is for the neural presets alone.
+            "classes": ("person",),  # The detector's classes to track.
+            "detector": "",  # A hub name, a model folder or YOLO weights; empty for the preset's.
+            "segmenter": "",  # Likewise, or a SAM .pth; "detector" takes a YOLO model's own masks.
+            "device": "auto",  # A torch device, such as "cpu" or "cuda:1".
+        }
+    }

@@ -1,0 +1,124 @@
+"""A whole clip to its npz: cached, locked against other processes, and resumable."""
+
+import itertools
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from filelock import FileLock
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.footage import Footage
+from vadjax.motion.ego import STILL, CameraTracker
+from vadjax.preprocess.presets import track_sensor, track_settings
+from vadjax.preprocess.progress import Progress, restore, snapshot
+from vadjax.preprocess.ready import check_length, ready_tracks
+from vadjax.preprocess.sensor import TrackSensor
+from vadjax.storage import cache_folder
+from vadjax.tracks.npz import Extraction, load_extraction, save_extraction
+from vadjax.tracks.table import Tracks
+from vadjax.video.fingerprint import fingerprint
+from vadjax.video.read import read_frames
+
+log = logging.getLogger(__name__)
+
+# A checkpoint is written after this much work, or this many frames.
+CHECKPOINT_SECONDS = 10.0
+CHECKPOINT_FRAMES = 1000
+
+
+def extract_clip(clip: Clip, config: ConfigDict, outlines: bool = True) -> Footage:
+    """The clip's tracks, times and camera motion, from its npz, which is made if it is missing.
+
+    `outlines` says whether ready boxes are to be segmented; detected objects always are.
+    """
+    return extraction(clip, config, outlines)[1].footage
+
+
+def extraction(
+    clip: Clip, config: ConfigDict, outlines: bool, advance: Callable[[], object] | None = None
+) -> tuple[Path, Extraction]:
+    """As `extract_clip`, with the file and what was dropped. `advance` is called for each frame."""
+    for source in (clip.video, clip.tracks):
+        if source and not source.exists():
+            raise InputError(f"{source} does not exist")
+    settings = track_settings(clip, config, outlines)
+    folder = (
+        Path(config.extract.dir).expanduser() if config.extract.dir else cache_folder() / "tracks"
+    )
+    path = folder / f"{fingerprint(clip, settings)}.npz"
+    if not path.exists():
+        work = folder / ".work"
+        work.mkdir(parents=True, exist_ok=True)
+        with FileLock(work / f"{path.stem}.lock"):
+            if not path.exists():
+                progress = Progress(work / path.stem)
+                if clip.video is None:
+                    made = _without_video(clip)
+                else:
+                    made = _watch(track_sensor(clip, config, outlines), progress, advance)
+                save_extraction(path, made, settings)
+                progress.clear()
+                return path, made
+    return path, load_extraction(path, clip)
+
+
+def _without_video(clip: Clip) -> Extraction:
+    dropped: Counter[str] = Counter()
+    tracks = ready_tracks(clip, dropped)
+    frames = int(tracks.frame.max(initial=0)) + 1 if clip.frames is None else clip.frames
+    check_length(tracks, clip, frames)
+    camera = np.tile(STILL, (frames, 1, 1))
+    return Extraction(Footage(clip, 0, np.arange(frames) / clip.fps, camera, tracks), dropped)
+
+
+def _watch(
+    sensor: TrackSensor, progress: Progress, advance: Callable[[], object] | None
+) -> Extraction:
+    clip, camera = sensor.clip, CameraTracker(sensor.clip)
+    frames = read_frames(clip)
+    stretches, state = progress.load(clip)
+    if done := sum(map(len, stretches)):
+        log.info("%s: going on from frame %d", clip.name, done)
+        # One frame gives the camera tracker the parts that its state goes into.
+        camera.push(next(frames).image)
+        frames = itertools.islice(frames, done - 1, None)
+        restore(SimpleNamespace(sensor=sensor, camera=camera), state)
+    times, moves, tables, since = [], [], [], time.monotonic()
+
+    def stretch() -> Footage:
+        motion = np.array(moves, np.float32).reshape(-1, 2, 3)
+        return Footage(
+            clip, 0, np.array(times, float), motion, Tracks.join(tables or [Tracks.empty()])
+        )
+
+    for frame in frames:
+        times.append(frame.time)
+        moves.append(camera.push(frame.image))
+        tables += sensor.push(frame, moves[-1])
+        due = len(times) >= CHECKPOINT_FRAMES or time.monotonic() - since > CHECKPOINT_SECONDS
+        if due and not sensor.waiting:
+            stretches.append(stretch())
+            state = snapshot(sensor, "sensor/") | snapshot(camera, "camera/")
+            progress.save(len(stretches) - 1, stretches[-1], state)
+            times, moves, tables, since = [], [], [], time.monotonic()
+        if advance:
+            advance()
+    tables += sensor.flush()
+    return Extraction(_joined([*stretches, stretch()]), sensor.dropped)
+
+
+def _joined(stretches: Sequence[Footage]) -> Footage:
+    return Footage(
+        stretches[0].clip,
+        0,
+        np.concatenate([stretch.time for stretch in stretches]),
+        np.concatenate([stretch.camera for stretch in stretches]),
+        Tracks.join([stretch.tracks for stretch in stretches if stretch.tracks is not None]),
+    )

@@ -1,0 +1,1 @@
+"""The `motion` preset: whatever differs from a learnt background, and moves."""

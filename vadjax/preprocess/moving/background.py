@@ -1,0 +1,220 @@
+"""A picture of the empty scene, and what differs from it.
+
+Pictures are planar, one plane for grey footage and three for colour. The model is revised only a
+few times a second, so that an ordinary frame costs a handful of 8-bit operations.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+
+from vadjax.clip import Clip
+from vadjax.motion.picture import watched
+from vadjax.tracks.boxes import Boxes
+
+Planes = UInt8[np.ndarray, "plane height width"]
+Mask = UInt8[np.ndarray, "height width"]
+
+WORKING_PIXELS = 250_000  # Larger frames are shrunk by a whole factor.
+REVIEW_SECONDS = 0.25
+LEARNING_SECONDS = 3.0  # The time in which a background pixel follows a change of light.
+MIN_CONTRAST = 16  # Grey levels by which foreground differs, however clean the picture.
+NOISE_FACTOR = 3.5  # And how many times its own mean deviation.
+SHADOW_DEPTH = 0.55  # A shadow leaves at least this share of the light,
+SHADOW_TINT = 0.08  # and nearly the same share of each colour.
+STAY_SECONDS = 60.0  # An object that came and stopped is background after this long,
+SETTLE_SECONDS = 1.0  # and anything else that holds still after this long.
+FLOOD_JUMP = 0.15  # Foreground that grows by this share of the frame at once is a cut,
+FLOOD_SHARE = 0.6  # and so is this much of it.
+
+_SQUARE = np.ones((3, 3), np.uint8)
+_UPRIGHT = np.ones((7, 3), np.uint8)
+
+
+class Background:
+    """Attributes:
+    scale: Source pixels along one side of a working pixel.
+    rest: For how many reviews each pixel has not changed from `last`.
+    cut: Whether the latest frame showed another scene, so that the model started again.
+    """
+
+    def __init__(self, clip: Clip) -> None:
+        width, height = clip.size
+        self.scale = min(math.ceil(math.sqrt(width * height / WORKING_PIXELS)), *clip.size)
+        self.size = (width // self.scale, height // self.scale)
+        self.allowed = watched(clip, self.size).astype(np.uint8) * 255
+        self.period = max(3, round(REVIEW_SECONDS * clip.fps))
+        self.review_seconds = self.period / clip.fps
+        self.started = self.cut = False
+
+    def shrink(self, image: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "h w 3"]:
+        if self.scale == 1:
+            return image
+        width, height = self.size
+        whole = image[: height * self.scale, : width * self.scale]
+        # Bilinear sampling reads four pixels for each, which costs the same at any frame size.
+        return cv2.resize(whole, self.size, interpolation=cv2.INTER_LINEAR)
+
+    def start(self, images: Sequence[UInt8[np.ndarray, "height width 3"]]) -> None:
+        """Takes the median of shrunk frames from one viewpoint as the empty scene."""
+        sample = images[0][::8, ::8]
+        self.grey = bool(np.ptp(sample, axis=2).max() <= 4)
+        stack = [self._planes(image) for image in images]
+        for end in range(len(stack) - 1, 0, -1):  # NumPy's median is 50 times slower.
+            for low in range(end):
+                pair = stack[low : low + 2]
+                stack[low : low + 2] = np.minimum(*pair), np.maximum(*pair)
+        self.picture = stack[len(stack) // 2].copy()
+        self.mean = self.picture.astype(np.float32)
+        self.last = self._planes(images[0])
+        noise = float(np.median((stack[-1] - stack[0])[:, ::8, ::8])) / 2
+        self.deviation = np.full(self.size[::-1], noise, np.float32)
+        self.rest = np.zeros(self.size[::-1], np.uint16)
+        self._set_threshold()
+        self.count, self.share, self.started = 0, FLOOD_SHARE, True
+
+    def push(
+        self,
+        image: UInt8[np.ndarray, "height width 3"],
+        camera: Float[np.ndarray, "2 3"] | None,
+        occupied: Boxes,
+    ) -> Mask:
+        """The foreground of a shrunk frame, without shadows.
+
+        Args:
+            camera: The camera's motion in working pixels, or None where it rests.
+            occupied: Where the known objects are; they are not learnt when they stop.
+        """
+        planes = self._planes(image)
+        if camera is not None:
+            self._follow(planes, camera)
+        self._match_light(planes)
+        difference = _largest(cv2.absdiff(_flat(planes), _flat(self.picture)), len(planes))
+        threshold = self.threshold if camera is None else self._lenient_threshold()
+        differs = cv2.compare(difference, threshold, cv2.CMP_GT) & self.allowed
+        differs = cv2.medianBlur(differs, 3)
+        share = cv2.countNonZero(differs) / differs.size
+        self.cut = share > min(self.share + FLOOD_JUMP, FLOOD_SHARE)
+        if self.cut:
+            self.start([image])
+            return np.zeros_like(differs)
+        self.share, self.count = share, self.count + 1
+        mask = cv2.morphologyEx(self._unshadowed(planes, differs), cv2.MORPH_CLOSE, _UPRIGHT)
+        if camera is not None or self.count % self.period == 0:
+            self._review(planes, difference, differs, occupied, moving=camera is not None)
+        return mask
+
+    def _planes(self, image: UInt8[np.ndarray, "height width 3"]) -> Planes:
+        if self.grey:
+            return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[None]
+        planes = np.empty((3, *image.shape[:2]), np.uint8)
+        cv2.split(image, list(planes))
+        return planes
+
+    def _set_threshold(self) -> None:
+        self.threshold = cv2.max(
+            cv2.convertScaleAbs(self.deviation, alpha=NOISE_FACTOR), MIN_CONTRAST
+        )
+
+    def _lenient_threshold(self) -> Mask:
+        """Edges never line up exactly under a moving camera."""
+        edges = cv2.morphologyEx(self.picture[len(self.picture) // 2], cv2.MORPH_GRADIENT, _SQUARE)
+        return cv2.addWeighted(self.threshold, 1, edges, 0.5, 0)
+
+    def _follow(self, planes: Planes, camera: Float[np.ndarray, "2 3"]) -> None:
+        """Moves the model with the camera; what comes into view is taken for background."""
+
+        def moved(plane: np.ndarray, fill: np.ndarray, sampling: int) -> np.ndarray:
+            return cv2.warpAffine(plane, camera, self.size, fill, sampling, cv2.BORDER_TRANSPARENT)
+
+        for plane, fresh in zip(self.mean, planes.astype(np.float32), strict=True):
+            plane[:] = moved(plane, fresh, cv2.INTER_LINEAR)
+        for plane, fresh in zip(self.last, planes.copy(), strict=True):
+            plane[:] = moved(plane, fresh, cv2.INTER_LINEAR)
+        self.rest = moved(self.rest, np.zeros_like(self.rest), cv2.INTER_NEAREST)
+        self.picture = cv2.convertScaleAbs(_flat(self.mean)).reshape(planes.shape)
+
+    def _match_light(self, planes: Planes) -> None:
+        """Follows a change of exposure or light that the whole scene shares."""
+        sample = np.s_[:, 7::16, 7::16]
+        ratio = ((planes[sample] + 1.0) / (self.picture[sample] + 1.0)).reshape(len(planes), -1)
+        middle = ratio.shape[1] // 2
+        gains = np.partition(ratio, middle)[:, middle].tolist() if middle else []
+        for plane, gain in enumerate(gains):
+            if abs(gain - 1) > 0.02:
+                self.mean[plane] *= gain
+                self.picture[plane] = cv2.convertScaleAbs(self.mean[plane])
+
+    def _unshadowed(self, planes: Planes, differs: Mask) -> Mask:
+        """Drops what looks like shadow beside an object, but not above or below it.
+
+        Grey clothes look like shadow too. So does all of a grey object, which is therefore kept.
+        """
+        light = cv2.divide(_flat(planes), _flat(self.picture), scale=128).reshape(planes.shape)
+        most, least = light.max(axis=0), light.min(axis=0)
+        shaded = cv2.inRange(least, round(128 * SHADOW_DEPTH), 127)
+        if not self.grey:
+            shaded &= cv2.inRange(most - least, 0, round(128 * SHADOW_TINT))
+        solid = cv2.erode(differs & ~shaded, _SQUARE)
+        reach = self.size[1] // 12 | 1
+        column = cv2.dilate(solid, np.ones((reach, 5), np.uint8))
+        near = cv2.dilate(column, np.ones((1, reach), np.uint8))
+        return differs & ~(shaded & near & ~column)
+
+    def _review(
+        self, planes: Planes, difference: Mask, differs: Mask, occupied: Boxes, moving: bool
+    ) -> None:
+        seconds = self.review_seconds / self.period if moving else self.review_seconds
+        change = _largest(cv2.absdiff(_flat(planes), _flat(self.last)), len(planes))
+        self.rest = np.minimum(self.rest + 1, 60_000) * (change <= MIN_CONTRAST // 2)
+        self.last = planes
+        free = np.full_like(differs, 255)
+        for left, top, right, bottom in np.maximum(occupied, 0).astype(int).tolist():
+            free[top : bottom + 1, left : right + 1] = 0
+        resting = differs & (self.rest > 0).view(np.uint8)
+        settled = (self.rest > SETTLE_SECONDS / seconds) & (free > 0)
+        settled |= self.rest > STAY_SECONDS / seconds
+        absorbed = (settled | self._ghosts(planes, resting, differs)).view(np.uint8) & differs
+        clear = ~cv2.dilate(differs, _SQUARE)
+        # Warping blurs the model, so a moving camera must renew it quickly.
+        rate = (
+            0.5
+            if moving
+            else max(
+                1 - math.exp(-seconds / LEARNING_SECONDS), self.period / (self.count + self.period)
+            )
+        )
+        for plane, mean in zip(planes, self.mean, strict=True):
+            cv2.accumulateWeighted(plane, mean, rate, clear)
+            cv2.accumulateWeighted(plane, mean, 1, absorbed)
+        self.picture = cv2.convertScaleAbs(_flat(self.mean)).reshape(planes.shape)
+        # Flicker, such as leaves', raises the threshold until it no longer counts.
+        cv2.accumulateWeighted(
+            cv2.min(difference, self.threshold), self.deviation, seconds / 10, free
+        )
+        self._set_threshold()
+
+    def _ghosts(self, planes: Planes, resting: Mask, differs: Mask) -> Bool[np.ndarray, "h w"]:
+        """Places that an object has left: their edge shows in the model, and not in the frame."""
+        count, labels = cv2.connectedComponents(resting, connectivity=4)
+        rim = np.flatnonzero((resting & cv2.dilate(~differs, _SQUARE)).view(bool))
+        around = np.array([-1, 1, -self.size[0], self.size[0]])[:, None] * 2 + rim
+
+        def edge(picture: Planes) -> np.ndarray:
+            near = picture.reshape(len(picture), -1).take(around, axis=1, mode="clip")
+            strength = np.abs(near[:, ::2].astype(np.int16) - near[:, 1::2]).sum(axis=(0, 1))
+            return np.bincount(labels.take(rim), strength, count)
+
+        ghost = edge(self.picture) > 1.3 * edge(planes)
+        return ghost.take(labels)
+
+
+def _flat(planes: np.ndarray) -> np.ndarray:
+    return planes.reshape(-1, planes.shape[-1])
+
+
+def _largest(flat: np.ndarray, planes: int) -> Mask:
+    return flat if planes == 1 else flat.reshape(planes, -1, flat.shape[-1]).max(axis=0)

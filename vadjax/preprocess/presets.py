@@ -1,0 +1,34 @@
+"""Which sensor a clip and a config call for, and the settings on which its rows depend."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.preprocess.moving.sensor import MotionSensor
+from vadjax.preprocess.ready import ForegroundInBoxes, ReadySensor
+from vadjax.preprocess.sensor import TrackSensor
+from vadjax.tables import read_table
+from vadjax.tracks.mot import holds_masks
+
+# Raise a number whenever that extractor would give other rows, so that no stale npz is reused.
+VERSIONS = {"ready": 1, "motion": 1, "fast": 1, "paper": 1}
+
+
+def track_sensor(clip: Clip, config: ConfigDict, outlines: bool = True) -> TrackSensor:
+    """Gives, frame by frame, the rows that `extract_clip` gives for the whole clip."""
+    if _as_given(clip, outlines):
+        return ReadySensor(clip)
+    return ForegroundInBoxes(clip) if clip.tracks else MotionSensor(clip)
+
+
+def track_settings(clip: Clip, config: ConfigDict, outlines: bool = True) -> dict[str, Any]:
+    preset = "ready" if _as_given(clip, outlines) else config.extract.preset
+    return {"preset": preset, "version": VERSIONS[preset]}
+
+
+def _as_given(clip: Clip, outlines: bool) -> bool:
+    """Whether the clip's ready tracks are all that is wanted, or all that can be had."""
+    if clip.tracks is None:
+        return False
+    return not outlines or clip.video is None or holds_masks(read_table(clip.tracks))

@@ -1,0 +1,59 @@
+"""Ready tracks from a MOT or MOTS file, in place of detection."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.preprocess.moving.sensor import ForegroundSensor
+from vadjax.preprocess.sensor import Camera, TrackSensor, check_crowd, watched_rows
+from vadjax.tracks.mot import read_tracks
+from vadjax.tracks.table import Tracks
+from vadjax.video.frame import Frame
+
+
+def ready_tracks(clip: Clip, dropped: Counter[str]) -> Tracks:
+    """The file's rows for the clip. The file counts the frames of the whole video."""
+    assert clip.tracks is not None
+    tracks = read_tracks(clip.tracks, clip.size, dropped)
+    tracks = tracks.between(clip.start, np.iinfo(np.int32).max if clip.stop is None else clip.stop)
+    check_crowd(np.unique(tracks.frame, return_counts=True)[1].max(initial=0), clip.tracks)
+    return watched_rows(replace(tracks, frame=tracks.frame - clip.start), clip, dropped)
+
+
+def check_length(tracks: Tracks, clip: Clip, frames: int) -> None:
+    if len(tracks) and tracks.frame[-1] >= frames:
+        raise InputError(
+            f"{clip.tracks} has tracks up to frame {clip.start + tracks.frame[-1] + 1}, but clip "
+            f"{clip.name} ends at frame {clip.start + frames}; are they another clip's?"
+        )
+
+
+class ReadySensor(TrackSensor):
+    """Hands out the file's rows, frame by frame. It is also mixed into sensors that outline them."""
+
+    def __init__(self, clip: Clip) -> None:
+        super().__init__(clip)
+        tracks = ready_tracks(clip, self.dropped)
+        # Closures keep the table, which never changes, out of the checkpoints.
+        self.rows_of = lambda frame: tracks.between(frame, frame + 1)
+        self.check_length = lambda frames: check_length(tracks, clip, frames)
+
+    def _work(self, final: bool) -> list[Tracks]:
+        return [self.rows_of(frame.number) for frame, _ in self._take()]
+
+    def flush(self) -> list[Tracks]:
+        self.check_length(self.pushed)
+        return super().flush()
+
+
+class ForegroundInBoxes(ForegroundSensor, ReadySensor):
+    """Outlines the foreground in each ready box."""
+
+    def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
+        rows = self.rows_of(frame.number)
+        mask = self.background.push(frame.image, camera, rows.box / self.background.scale)
+        outline, boundary = self._outlined(mask, rows.box)
+        return [replace(rows, outline=outline, boundary=boundary)]

@@ -1,0 +1,66 @@
+"""What all the sensors of tracks have in common."""
+
+from collections import Counter
+
+import numpy as np
+from jaxtyping import Float
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.footage import SENSOR_DELAY_SECONDS
+from vadjax.tracks.boxes import centres
+from vadjax.tracks.table import Tracks
+from vadjax.video.frame import Frame
+
+Camera = Float[np.ndarray, "2 3"]
+
+MAX_OBJECTS = 1000
+
+
+class TrackSensor:
+    """A `Sensor[Tracks]` whose state `progress.snapshot` can save whenever `waiting` is empty.
+
+    Attributes:
+        delay: How many frames it may hold back.
+        waiting: Frames that it has taken, and not yet looked at.
+        dropped: How many objects or outlines it has dropped, by reason.
+    """
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip = clip
+        self.delay = int(SENSOR_DELAY_SECONDS * clip.fps)
+        self.waiting: list[tuple[Frame, Camera]] = []
+        self.dropped: Counter[str] = Counter()
+        self.pushed = 0
+
+    def push(self, frame: Frame, camera: Camera) -> list[Tracks]:
+        self.waiting.append((frame, camera))
+        self.pushed += 1
+        return self._work(final=False)
+
+    def flush(self) -> list[Tracks]:
+        return self._work(final=True) if self.waiting else []
+
+    def _work(self, final: bool) -> list[Tracks]:
+        """Looks at the waiting frames, or leaves them for later unless `final`."""
+        raise NotImplementedError
+
+    def _take(self) -> list[tuple[Frame, Camera]]:
+        taken, self.waiting = self.waiting, []
+        return taken
+
+
+def check_crowd(count: int, source: object) -> None:
+    if count > MAX_OBJECTS:
+        raise InputError(f"{source} has {count} objects in one frame; the limit is {MAX_OBJECTS}")
+
+
+def watched_rows(rows: Tracks, clip: Clip, dropped: Counter[str]) -> Tracks:
+    """The rows whose box has its centre in none of the clip's ignored areas."""
+    for area in clip.ignore:
+        place = centres(rows.box) / clip.size
+        inside = ((place >= area[:2]) & (place < area[2:])).all(axis=1)
+        if inside.any():
+            dropped["in an ignored area"] += int(inside.sum())
+            rows = rows[~inside]
+    return rows
