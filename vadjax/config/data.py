@@ -3,8 +3,43 @@
 from typing import Any
 
 # The values that a field may take, by its dotted name.
-CHOICES: dict[str, tuple[str, ...]] = {}
+CHOICES: dict[str, tuple[str, ...]] = {
+    "data.name": (
+        "folder",
+        "avenue",
+        "shanghaitech",
+        "ubnormal",
+        "ucsd",
+        "umn",
+        "street_scene",
+        "stanford_drone",
+        "okutama",
+        "synthetic",
+    ),
+    "data.subset": ("", "ped1", "ped2"),
+    "data.labels": ("masks", "intervals"),
+}
 
 
 def defaults() -> dict[str, Any]:
-    return {"data": {"name": "folder", "root": "", "tracks": "", "fps": 0.0, "ignore": ()}}
+    return {
+        "data": {
+            "name": "folder",
+            # A benchmark defaults to its folder under $VADJAX_DATA, else under ./data.
+            "root": "",
+            # Ready MOT or MOTS files, <tracks>/{train,test}/<clip>.txt, in place of detection.
+            "tracks": "",
+            # The rate of frame folders and bare tracks; 0 takes the benchmark's, else 25.
+            "fps": 0.0,
+            # Width and height of footage that has tracks but no video, if it is no benchmark's.
+            "size": (),
+            # Areas not to look at: ((x_min, y_min, x_max, y_max), ...) as shares of the frame.
+            "ignore": (),
+            # (start, stop): learn from these frames of each video alone; stop is left out.
+            "normal_frames": (),
+            # UCSD's part. If empty, the one that the root is named after, else ped2.
+            "subset": "",
+            # Which of Avenue's two sets of frame labels.
+            "labels": "masks",
+        }
+    }

@@ -1,0 +1,116 @@
+"""What the benchmarks' readers share: the root, and joining videos, tracks and labels by name."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ml_collections import ConfigDict
+from natsort import natsorted
+
+from vadjax.clip import DEFAULT_SCENE, Clip
+from vadjax.datasets.dataset import Dataset, Truth
+from vadjax.datasets.inputs import open_clip, user_path
+from vadjax.datasets.layout import find, some
+from vadjax.datasets.settings import (
+    frame_rate,
+    ignored_areas,
+    track_files,
+    tracked_length,
+    whole_pair,
+)
+from vadjax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The facts of a public data set.
+
+    Attributes:
+        source: Where to get it.
+        folders: Its possible names under the data folder; the first is the one to suggest.
+        counts: The number of clips in each split of a whole copy.
+    """
+
+    name: str
+    source: str
+    folders: tuple[str, ...]
+    fps: float
+    size: tuple[int, int]
+    counts: Mapping[str, int]
+    scene: Callable[[str], str] = lambda _: DEFAULT_SCENE
+    synthetic: bool = False
+
+    def root(self, config: ConfigDict) -> Path:
+        base = user_path(os.environ.get("VADJAX_DATA") or "data")
+        if config.data.root:
+            return user_path(config.data.root)
+        return find(base, *self.folders) or base / self.folders[0]
+
+    def missing(self, root: Path) -> InputError:
+        return InputError(
+            f"{self.name} is not in {root}: get it from {self.source} and unpack it there, "
+            "or say where it is with --config.data.root or $VADJAX_DATA"
+        )
+
+
+def assemble(
+    benchmark: Benchmark,
+    config: ConfigDict,
+    videos: Mapping[str, Mapping[str, Path]],
+    truth: dict[str, Truth],
+    labels: str,
+    notes: tuple[str, ...] = (),
+) -> Dataset:
+    """Makes clips of the `videos` of each split and of the ready tracks, and notes what lacks."""
+    if not truth and not any(videos.values()):
+        raise benchmark.missing(benchmark.root(config))
+    clips, gaps = {}, []
+    for split, count in benchmark.counts.items():
+        sources, tracks = videos.get(split, {}), track_files(config, split)
+        known = truth if split != "train" else {}
+        clips[split] = [
+            _clip(benchmark, config, name, sources.get(name), tracks, known.get(name))
+            for name in natsorted(sources if tracks is None else tracks)
+        ]
+        untracked = [name for name in sources if tracks is not None and name not in tracks]
+        unlabelled = [
+            clip.name for clip in clips[split] if split == "test" and clip.name not in truth
+        ]
+        if len(clips[split]) < count:
+            kind = "video" if tracks is None else "tracks"
+            gaps.append(f"{len(clips[split])} of {count} {split} clips have {kind}")
+        if untracked:
+            gaps.append(f"{split} clips with no track file are left out: {some(untracked)}")
+        if unlabelled:
+            gaps.append(f"test clips with no labels: {some(unlabelled)}")
+    return Dataset(
+        benchmark.name,
+        clips["train"],
+        clips["test"],
+        clips.get("validation", []),
+        truth,
+        frame_rate(config, benchmark.fps),
+        labels,
+        notes=(*gaps, *notes),
+        partial=bool(gaps),
+        synthetic=benchmark.synthetic,
+    )
+
+
+def _clip(
+    benchmark: Benchmark,
+    config: ConfigDict,
+    name: str,
+    video: Path | None,
+    tracks: Mapping[str, Path] | None,
+    truth: Truth | None,
+) -> Clip:
+    fps, scene = frame_rate(config, benchmark.fps), benchmark.scene(name)
+    ready, ignore = None if tracks is None else tracks[name], ignored_areas(config)
+    if video:
+        return open_clip(name, video, fps, scene, tracks=ready, ignore=ignore)
+    assert ready is not None
+    size = whole_pair(config, "size", "(width, height)") or benchmark.size
+    frames = truth.frames if truth else tracked_length(ready)
+    return Clip(name, fps, size, scene, tracks=ready, frames=frames, ignore=ignore)

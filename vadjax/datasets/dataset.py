@@ -1,0 +1,71 @@
+"""What every reader returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool
+
+from vadjax.clip import Clip
+from vadjax.metrics.truth import Masks, TrueRegions
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What is known to happen in one test clip. The costly parts are read when first called.
+
+    Attributes:
+        marked: The anomalous frames, or None if they are those whose mask is not empty.
+        derived: Whether the regions are our own making, and not the benchmark's.
+        keep: The frames of the human-related subset, where the benchmark has one.
+    """
+
+    frames: int
+    marked: Bool[np.ndarray, " frame"] | None = None
+    masks: Callable[[], Masks] | None = None
+    regions: Callable[[], TrueRegions] | None = None
+    derived: bool = False
+    keep: Bool[np.ndarray, " frame"] | None = None
+
+    @cached_property
+    def labels(self) -> Bool[np.ndarray, " frame"]:
+        if self.marked is not None:
+            return self.marked
+        assert self.masks is not None
+        return self.masks().marked
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Normal clips to learn from, and clips to test on.
+
+    Attributes:
+        truth: By clip name. It also covers clips of which only the labels are at hand.
+        fps: The rate of those clips.
+        labels: Where the frame labels come from, in words.
+        notes: What a user should know, such as what a partial copy lacks.
+        partial: Whether clips of the benchmark are missing.
+    """
+
+    name: str
+    train: list[Clip]
+    test: list[Clip] = field(default_factory=list)
+    validation: list[Clip] = field(default_factory=list)
+    truth: dict[str, Truth] = field(default_factory=dict)
+    fps: float = 25.0
+    labels: str = "none"
+    notes: tuple[str, ...] = ()
+    partial: bool = False
+    synthetic: bool = False
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        return {
+            "dataset": self.name,
+            "labels": self.labels,
+            "partial": self.partial,
+            "synthetic": self.synthetic,
+            "notes": list(self.notes),
+        }

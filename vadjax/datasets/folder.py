@@ -1,0 +1,83 @@
+"""The user's own normal footage: one clip, a folder of clips, or a folder for each camera."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from vadjax.clip import DEFAULT_SCENE, Clip
+from vadjax.datasets import settings
+from vadjax.datasets.dataset import Dataset
+from vadjax.datasets.inputs import is_frame_folder, open_clip, sources_in, unique_names, user_path
+from vadjax.datasets.layout import some
+from vadjax.errors import InputError
+from vadjax.video.read import visible
+
+USUAL_FPS = 25.0
+
+
+def load(config: ConfigDict) -> Dataset:
+    fps, tracks = settings.frame_rate(config, USUAL_FPS), settings.track_files(config, "train")
+    if tracks == {}:
+        raise InputError(f"{config.data.tracks} holds no track files (<clip>.txt) to learn from")
+    if config.data.root:
+        clips, notes = _filmed(config, fps, tracks)
+    elif tracks:
+        clips, notes = _tracked(config, fps, tracks), []
+    else:
+        raise InputError("say where your normal footage is, with --config.data.root=PATH")
+    if not config.data.fps and any(not clip.video or clip.video.is_dir() for clip in clips):
+        notes.append(f"frames are taken to come {fps:g} a second; set --config.data.fps if not")
+    train = [settings.normal_part(clip, config) for clip in clips]
+    return Dataset("folder", train, fps=fps, notes=tuple(notes))
+
+
+def _scenes(root: Path) -> tuple[dict[Path, str], list[str]]:
+    """Each source's scene, and the subfolders in which no footage was found."""
+    if not root.is_dir() or is_frame_folder(root):
+        return {root: DEFAULT_SCENE}, []
+    scenes, unused = dict.fromkeys(sources_in(root), DEFAULT_SCENE), []
+    for camera in visible(root):
+        if camera.is_dir() and camera not in scenes:
+            scenes |= dict.fromkeys(sources_in(camera), camera.name)
+            deeper = [path for path in visible(camera) if path.is_dir() and path not in scenes]
+            unused += [str(path.relative_to(root)) for path in deeper]
+    if not scenes:
+        raise InputError(f"{root} holds no videos or frames, nor do the folders directly in it")
+    return scenes, unused
+
+
+def _filmed(
+    config: ConfigDict, fps: float, tracks: dict[str, Path] | None
+) -> tuple[list[Clip], list[str]]:
+    scenes, unused = _scenes(user_path(config.data.root))
+    notes = [f"folders too deep in the root are left out: {some(unused)}"] if unused else []
+    sources = dict(zip(unique_names(list(scenes)), scenes, strict=True))
+    if tracks is not None:
+        untracked = [name for name in sources if name not in tracks]
+        if len(untracked) == len(sources):
+            raise InputError(f"{config.data.tracks} has no track file for {some(untracked)}")
+        if untracked:
+            notes.append(f"clips with no track file are left out: {some(untracked)}")
+        if unfilmed := [name for name in tracks if name not in sources]:
+            notes.append(f"track files with no video are left out: {some(unfilmed)}")
+    ignore = settings.ignored_areas(config)
+    clips = [
+        open_clip(name, path, fps, scenes[path], tracks=(tracks or {}).get(name), ignore=ignore)
+        for name, path in sources.items()
+        if tracks is None or name in tracks
+    ]
+    return clips, notes
+
+
+def _tracked(config: ConfigDict, fps: float, tracks: dict[str, Path]) -> list[Clip]:
+    size = settings.whole_pair(config, "size", "(width, height)")
+    if size is None or min(size) < 1:
+        raise InputError(
+            "give the tracks' videos with --config.data.root, "
+            "or their frame size with --config.data.size='(width, height)'"
+        )
+    ignore = settings.ignored_areas(config)
+    return [
+        Clip(name, fps, size, tracks=path, frames=settings.tracked_length(path), ignore=ignore)
+        for name, path in tracks.items()
+    ]

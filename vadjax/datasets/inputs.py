@@ -1,0 +1,98 @@
+"""Finding, naming and opening videos and folders of frames."""
+
+import logging
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vadjax.clip import DEFAULT_SCENE, Clip
+from vadjax.errors import InputError
+from vadjax.video.read import VIDEO_SUFFIXES, pictures, probe, visible
+
+log = logging.getLogger(__name__)
+
+
+def user_path(path: str | Path) -> Path:
+    """Absolute, with `~` and `..` worked out. A link keeps its own name."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def open_clip(name: str, path: Path, fps: float, scene: str = DEFAULT_SCENE, **facts: Any) -> Clip:
+    """`fps` serves a source that has no rate of its own; `facts` are further fields of `Clip`."""
+    info = probe(path)
+    rate = info.fps or fps
+    if not rate > 0:
+        raise InputError(f"{path} has no frame rate of its own; give one above 0")
+    return Clip(name, rate, info.size, scene, video=path, **facts)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+
+
+def is_frame_folder(path: Path) -> bool:
+    """Pictures beside videos, or one beside each subfolder, are thumbnails and not frames."""
+    if not path.is_dir():
+        return False
+    entries, frames = visible(path), set(pictures(path))
+    folders = sum(entry.is_dir() for entry in entries if entry not in frames)
+    return len(frames) > folders and not any(map(is_video, entries))
+
+
+def sources_in(folder: Path) -> list[Path]:
+    """The videos and frame folders that lie directly in a folder."""
+    return [path for path in visible(folder) if is_video(path) or is_frame_folder(path)]
+
+
+def clip_name(path: Path) -> str:
+    return path.name if path.is_dir() else path.stem
+
+
+def folded(name: str) -> str:
+    """Equal for names that some file system takes for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def name_inputs(paths: Iterable[str | Path]) -> list[tuple[str, Path]]:
+    """Names each input, with a folder of clips standing for its clips. No file is opened.
+
+    A path that is missing or holds no footage is kept, so that opening it reports it alone.
+    """
+    sources: list[Path] = []
+    for path in map(user_path, paths):
+        inside = sources_in(path) if path.is_dir() and not is_frame_folder(path) else []
+        sources += inside or [path]
+        for folder in visible(path) if inside else ():
+            if folder.is_dir() and folder not in inside and sources_in(folder):
+                log.warning("%s is left out; name it as an input of its own", folder)
+    sources = list(dict.fromkeys(sources))
+    return list(zip(unique_names(sources), sources, strict=True))
+
+
+def unique_names(sources: Sequence[Path]) -> list[str]:
+    """Names that clash take their parent's name, then their extension, then a number."""
+    spellings = list(map(_spellings, sources))
+    chosen = [0] * len(sources)
+    while True:
+        names = [
+            options[step] if step < len(options) else f"{options[-1]}_{step - len(options) + 2}"
+            for options, step in zip(spellings, chosen, strict=True)
+        ]
+        counts, seen = Counter(map(folded, names)), set()
+        if len(counts) == len(names):
+            return names
+        for index, name in enumerate(map(folded, names)):
+            # Among names with no longer spelling left, the first stays as it is.
+            chosen[index] += counts[name] > 1 and (
+                name in seen or chosen[index] < len(spellings[index]) - 1
+            )
+            seen.add(name)
+
+
+def _spellings(path: Path) -> list[str]:
+    name = clip_name(path) or "root"
+    longer = f"{path.parent.name}_{name}"
+    return [name, longer] + ([] if name == path.name else [f"{longer}_{path.suffix[1:]}"])

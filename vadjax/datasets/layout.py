@@ -1,0 +1,53 @@
+"""Finding a benchmark's folders and files, whatever their letter case."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from vadjax.datasets.inputs import clip_name, sources_in
+from vadjax.errors import InputError
+from vadjax.video.read import visible
+
+_NOT_DATA = ("readme", "license", "licence")
+
+
+def find(root: Path | None, *paths: str) -> Path | None:
+    """The first of the relative `paths` that exists."""
+    for path in paths:
+        place = root
+        for part in path.lower().split("/"):
+            entries = visible(place) if place and place.is_dir() else []
+            place = next((entry for entry in entries if entry.name.lower() == part), None)
+        if place:
+            return place
+    return None
+
+
+def files_in(folder: Path | None, *suffixes: str) -> dict[str, Path]:
+    entries = visible(folder) if folder and folder.is_dir() else []
+    return by_name(
+        [p for p in entries if p.suffix.lower() in suffixes and p.stem.lower() not in _NOT_DATA]
+    )
+
+
+def clips_in(folder: Path | None) -> dict[str, Path]:
+    """Videos and frame folders by name, less the folders of masks among them."""
+    sources = sources_in(folder) if folder and folder.is_dir() else []
+    names = {clip_name(path) for path in sources if not path.is_dir()}
+    # Frames extracted beside their video are the same clip.
+    return by_name(
+        [p for p in sources if not (p.is_dir() and (p.name in names or p.name.endswith("_gt")))]
+    )
+
+
+def by_name(paths: Sequence[Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for path in paths:
+        if named.setdefault(clip_name(path), path) != path:
+            raise InputError(f"{named[clip_name(path)]} and {path.name} name one clip; remove one")
+    return named
+
+
+def some(names: Sequence[str], limit: int = 6) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

@@ -1,0 +1,88 @@
+"""Pixel masks from files, cached in packed form, and the regions that can be derived from them."""
+
+import contextlib
+import hashlib
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from vadjax.errors import InputError
+from vadjax.metrics.truth import Masks, TrueRegions
+from vadjax.storage import atomic, cache_folder
+
+_CACHE_VERSION = 1
+# Smaller pieces of a mask are slips of the pen, or slivers of an object that is cut in two.
+MIN_REGION_PIXELS = 16
+# An object keeps its track through an occlusion of this many frames.
+MAX_GAP_FRAMES = 5
+
+
+def lazy_masks(
+    files: Sequence[Path], read: Callable[[], Iterable[np.ndarray]]
+) -> Callable[[], Masks]:
+    """Defers `read`, and runs it once for each state of the `files` that it reads."""
+
+    @cache
+    def masks() -> Masks:
+        facts = [(str(path), (stat := path.stat()).st_size, stat.st_ctime_ns) for path in files]
+        key = hashlib.sha256(repr((_CACHE_VERSION, facts)).encode()).hexdigest()[:32]
+        path = cache_folder() / "masks" / f"{key}.npz"
+        with (
+            contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+            np.load(path) as stored,
+        ):
+            return Masks(**stored)
+        packed = Masks.of(read())
+        with contextlib.suppress(OSError), atomic(path) as partial:
+            np.savez_compressed(partial, **packed._asdict())
+        return packed
+
+    return masks
+
+
+def read_picture(path: Path, flags: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray:
+    data = np.fromfile(path, np.uint8)
+    picture = cv2.imdecode(data, flags) if data.size else None
+    if picture is None:
+        raise InputError(f"{path} is not a mask that can be read")
+    return picture
+
+
+def picture_masks(files: Sequence[Path]) -> Callable[[], Masks]:
+    def read() -> Iterable[np.ndarray]:
+        for picture in map(read_picture, files):
+            # Masks hold 0 and 1, or 0 and 255 with perhaps a JPEG's ringing.
+            yield picture > picture.max() // 2
+
+    return lazy_masks(files, read)
+
+
+def derive_regions(masks: Masks) -> TrueRegions:
+    """A box for each connected piece; it carries on the recent track that it overlaps most."""
+    rows, latest = [], dict[int, tuple[int, np.ndarray]]()
+    tracks = 0
+    for frame, left, top, pixels in masks.crops():
+        latest = {n: seen for n, seen in latest.items() if frame - seen[0] <= MAX_GAP_FRAMES + 1}
+        stats = cv2.connectedComponentsWithStats(pixels.view(np.uint8))[2][1:]
+        stats = stats[np.argsort(-stats[:, 4], kind="stable")]
+        for x, y, width, height, area in stats.tolist():
+            if area < min(MIN_REGION_PIXELS, stats[0, 4]):
+                break
+            box = np.array([left + x, top + y, left + x + width - 1, top + y + height - 1])
+            shared = {n: _overlap(box, old) for n, (seen, old) in latest.items() if seen < frame}
+            if any(shared.values()):
+                track = max(shared, key=shared.__getitem__)
+            else:
+                track, tracks = tracks, tracks + 1
+            latest[track] = frame, box
+            rows.append([track, frame, *box])
+    return TrueRegions.of(rows)
+
+
+def _overlap(one: np.ndarray, other: np.ndarray) -> int:
+    sides = np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]) + 1
+    return int(sides.clip(0).prod())

@@ -1,0 +1,74 @@
+"""The data settings that every reader shares, checked."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from vadjax.clip import Area, Clip
+from vadjax.datasets.inputs import user_path
+from vadjax.datasets.layout import files_in, find
+from vadjax.errors import InputError
+from vadjax.tables import read_table
+from vadjax.video.read import probe
+
+
+def ignored_areas(config: ConfigDict) -> tuple[Area, ...]:
+    try:
+        areas = np.array(config.data.ignore, float).reshape(-1, 4)
+    except (ValueError, TypeError):
+        areas = np.zeros((1, 4))
+    if not (((areas >= 0) & (areas <= 1)).all() and (areas[:, :2] < areas[:, 2:]).all()):
+        raise InputError(
+            f"data.ignore is {config.data.ignore}; give ((x_min, y_min, x_max, y_max), ...) "
+            "as shares of the frame, from 0 to 1"
+        )
+    return tuple(map(tuple, areas.tolist()))
+
+
+def frame_rate(config: ConfigDict, usual: float) -> float:
+    if not 0 <= config.data.fps < np.inf:
+        raise InputError(f"data.fps is {config.data.fps}; give a rate above 0")
+    return float(config.data.fps or usual)
+
+
+def whole_pair(config: ConfigDict, name: str, form: str) -> tuple[int, int] | None:
+    """A setting that is empty, or two whole numbers."""
+    value = config.data[name]
+    if value and not (len(value) == 2 and all(isinstance(n, int) and n >= 0 for n in value)):
+        raise InputError(f"data.{name} is {value}; give {form} as whole numbers")
+    return value or None
+
+
+def normal_part(clip: Clip, config: ConfigDict) -> Clip:
+    """The clip cut to `data.normal_frames`, if that is set."""
+    span = whole_pair(config, "normal_frames", "(start, stop)")
+    if span is None:
+        return clip
+    start, stop = span
+    length = probe(clip.video).frames if clip.video else clip.frames
+    if start >= min(stop, length or stop):
+        raise InputError(f"data.normal_frames is {span}, which leaves no frame of {clip.name}")
+    frames = clip.frames and min(stop, clip.frames) - start
+    return replace(clip, start=start, stop=stop, frames=frames)
+
+
+def track_files(config: ConfigDict, split: str) -> dict[str, Path] | None:
+    """The ready tracks of one split by clip name, or None if objects are to be detected."""
+    if not config.data.tracks:
+        return None
+    root = user_path(config.data.tracks)
+    if not root.is_dir():
+        raise InputError(f"data.tracks is {root}, which is not a folder")
+    if find(root, "train", "test"):
+        return files_in(find(root, split), ".txt", ".csv")
+    if config.data.name != "folder":
+        raise InputError(f"{root} has no train or test folder; data.tracks needs them")
+    return files_in(root, ".txt", ".csv")
+
+
+def tracked_length(path: Path) -> int:
+    """The last frame in a MOT or MOTS file, which counts from 1."""
+    table = read_table(path)
+    return int(table.numbers(table.positions(1), ragged=True).max(initial=1))

@@ -1,0 +1,180 @@
+"""The one reader of the text tables that users bring: tracks, regions, predictions, onsets."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from vadjax.errors import InputError
+
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_PADDING = ' \t\xa0,;|"\x1a'
+_MAX_HEADING_LINES = 20
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows of data, each with its line number. `header` is empty if there is none."""
+
+    path: Path
+    header: list[str]
+    rows: list[str]
+    lines: list[int]
+    delimiter: str
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {problem}")
+
+    def require(self, good: Bool[np.ndarray, " row"], problem: str) -> None:
+        """Refuses the first row that is not `good`."""
+        if not good.all():
+            raise self.error(int(good.argmin()), problem)
+
+    def fields(self) -> list[list[str]]:
+        return [_split(row, self.delimiter) for row in self.rows]
+
+    def positions(self, columns: int | Sequence[str]) -> list[int]:
+        """Where the columns stand: by name if the header has every name, else from the left."""
+        # A data frame's index is saved as a first column with no name.
+        first = next((place for place, name in enumerate(self.header) if name), 0)
+        if isinstance(columns, int):
+            return list(range(first, first + columns))
+        header, names = list(map(_plain, self.header)), list(map(_plain, columns))
+        if set(names) <= set(header):
+            return [header.index(name) for name in names]
+        if any(name in header and header.index(name) != at for at, name in enumerate(names, first)):
+            raise InputError(
+                f"{self.path} has the columns {', '.join(self.header)}; "
+                f"it needs {', '.join(columns)}"
+            )
+        return self.positions(len(names))
+
+    def numbers(self, places: Sequence[int], ragged: bool = False) -> Float[np.ndarray, "row col"]:
+        """Finite numbers from the given columns. Only `ragged` rows may differ in length."""
+        if not self.rows:
+            return np.zeros((0, len(places)))
+        try:
+            values = np.loadtxt(
+                self.rows,
+                delimiter=self.delimiter.strip(" ") or None,
+                usecols=range(max(places) + 1) if ragged else None,
+                comments=None,
+                ndmin=2,
+            )[:, places]
+        except (ValueError, IndexError):
+            values = self._numbers_by_row(places, ragged)
+        self.require(np.isfinite(values).all(axis=1), "a value is NaN or infinite")
+        return values
+
+    def _numbers_by_row(self, places: Sequence[int], ragged: bool) -> Float[np.ndarray, "row col"]:
+        """Reads what NumPy cannot (quotes, text columns, decimal commas), or finds the fault."""
+        values = np.empty((len(self.rows), len(places)))
+        needed, width = max(places) + 1, 0
+        for row, line in enumerate(self.rows):
+            fields = _split(line, self.delimiter)
+            if len(fields) < needed:
+                raise self.error(row, f"{len(fields)} columns, but {needed} are needed")
+            # A decimal comma among commas would shift the columns unseen.
+            count = needed + sum(map(_is_number, fields[needed:]))
+            width = width or count
+            if count != width and not ragged:
+                raise self.error(row, f"{count} columns, but line {self.lines[0]} has {width}")
+            values[row] = [self._number(row, fields[place]) for place in places]
+        return values
+
+    def _number(self, row: int, field: str) -> float:
+        if not _is_number(field):
+            raise self.error(row, f"{field[:40]!r} is not a number")
+        if self.delimiter != ";" and _THOUSANDS.fullmatch(field):
+            raise self.error(row, f"the comma in {field} is ambiguous; use a point or leave it out")
+        return float(field.replace(",", "."))
+
+
+def read_table(path: Path) -> Table:
+    """Finds the separator, and sets aside titles, the header, comments and empty rows."""
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
+    every = text.split("\n")
+    lines = [number for number, line in enumerate(every, 1) if line.strip(_PADDING)]
+    heading: list[str] = []
+    for number in lines[:_MAX_HEADING_LINES]:
+        if delimiter := _delimiter(every[number - 1]):
+            break
+        heading.append(every[number - 1])
+    else:
+        delimiter = _header_delimiter(path, heading)
+    skipped = set(heading)
+    lines = [n for n in lines if every[n - 1] not in skipped and every[n - 1][0] != "#"]
+    header = _split(heading[-1].lstrip("# "), delimiter) if heading else []
+    return Table(path, header, [every[number - 1] for number in lines], lines, delimiter)
+
+
+def read_numbers(path: Path, columns: int | Sequence[str]) -> Float[np.ndarray, "row col"]:
+    """The first `columns` columns. Given names, a header may put them in another order."""
+    table = read_table(path)
+    return table.numbers(table.positions(columns))
+
+
+def read_fields(path: Path, columns: int = 6) -> list[list[str]]:
+    """Rows as text. Column number `columns` may hold semicolons, as a MOTS mask does."""
+    table = read_table(path)
+    rows = table.fields()
+    if table.delimiter == ";":
+        for line, fields in zip(table.rows, rows, strict=True):
+            if '"' not in line and not all(map(_is_number, fields)):
+                fields[:] = [field.strip() for field in line.split(";", columns - 1)]
+    return rows
+
+
+def _is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        return [field.strip('"') for field in line.split()]
+    parts = line.split(delimiter)
+    if '"' in line and len(line) < csv.field_size_limit():
+        parts = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    fields = [part.strip() for part in parts]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def _delimiter(line: str) -> str:
+    """The separator that finds the most numbers, or nothing if the line is mainly words."""
+    if line.startswith("#"):
+        return ""
+    counts = {mark: sum(map(_is_number, _split(line, mark))) for mark in _DELIMITERS}
+    # With decimal commas, "1,5;2,5" has as many numbers between its commas.
+    best = max(_DELIMITERS, key=lambda mark: (counts[mark], mark in ";\t"))
+    fields = _split(line, best)
+    enough = counts[best] >= max(min(len(fields), 2), min(len(fields) / 2, 5))
+    return best if enough else ""
+
+
+def _header_delimiter(path: Path, heading: list[str]) -> str:
+    """A file with no rows may hold a header, but prose must not pass for an empty table."""
+    words = [line for line in heading if not line.startswith("#")]
+    last = words[-1] if words else ","
+    delimiter = max(_DELIMITERS, key=last.count)
+    if len(heading) == _MAX_HEADING_LINES or (words and len(_split(last, delimiter)) < 3):
+        raise InputError(f"{path} is not a table of numbers")
+    if delimiter == " " and words and not re.match(r"\W*(frame|track|time|clip)", last, re.I):
+        raise InputError(f"{path} is not a table of numbers")
+    return delimiter
