@@ -39,6 +39,9 @@ class Table:
     def fields(self) -> list[list[str]]:
         return [_split(row, self.delimiter) for row in self.rows]
 
+    def first_fields(self) -> list[str]:
+        return _split(self.rows[0], self.delimiter) if self.rows else []
+
     def positions(self, columns: int | Sequence[str]) -> list[int]:
         """Where the columns stand: by name if the header has every name, else from the left."""
         # A data frame's index is saved as a first column with no name.

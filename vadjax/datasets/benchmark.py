@@ -94,6 +94,7 @@ def assemble(
         labels,
         notes=(*gaps, *notes),
         partial=bool(gaps),
+        test_clips=benchmark.counts["test"],
         synthetic=benchmark.synthetic,
     )
 

@@ -47,6 +47,7 @@ class Dataset:
         labels: Where the frame labels come from, in words.
         notes: What a user should know, such as what a partial copy lacks.
         partial: Whether clips of the benchmark are missing.
+        test_clips: How many a whole copy has, where that is known.
     """
 
     name: str
@@ -58,6 +59,7 @@ class Dataset:
     labels: str = "none"
     notes: tuple[str, ...] = ()
     partial: bool = False
+    test_clips: int = 0
     synthetic: bool = False
 
     @property

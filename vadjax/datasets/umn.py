@@ -66,7 +66,7 @@ def load(config: ConfigDict) -> Dataset:
         f"our protocol: each clip's first {TRAINING_FRAMES} frames are for training, "
         f"the {ANOMALOUS_FRAMES} from its onset are anomalous, and later ones are left out"
     )
-    return Dataset("umn", train, test, [], truth, fps, labels, tuple(gaps), partial=bool(gaps))
+    return Dataset("umn", train, test, [], truth, fps, labels, tuple(gaps), bool(gaps), len(SCENES))
 
 
 def _read_onsets(path: Path) -> dict[int, int]:
@@ -74,7 +74,7 @@ def _read_onsets(path: Path) -> dict[int, int]:
     table = read_table(path)
     header = [name.lower() for name in table.header]
     # Without a header, the clip comes first and the onset last.
-    last = len(table.fields()[0]) - 1 if table.rows else 1
+    last = max(len(table.first_fields()) - 1, 1)
     named = {"clip", "onset"} <= set(header)
     rows = table.numbers(table.positions(("clip", "onset")) if named else (0, last))
     table.require((rows == np.floor(rows)).all(axis=1), "clip and onset must be whole numbers")

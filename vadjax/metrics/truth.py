@@ -51,6 +51,10 @@ class Masks(NamedTuple):
             bits.append(np.packbits(crop))
         return cls(np.array(size), np.array(windows, np.int64).reshape(-1, 4), np.concatenate(bits))
 
+    @classmethod
+    def blank(cls, frames: int) -> "Masks":
+        return cls(np.zeros(2, np.int64), np.zeros((frames, 4), np.int64), np.zeros(0, np.uint8))
+
     @property
     def marked(self) -> Bool[np.ndarray, " frame"]:
         return self.window[:, 2] > 0

@@ -1,0 +1,175 @@
+"""Scores and boxes on disk, in the field's formats: ours, and anyone's."""
+
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from vadjax.datasets.dataset import Dataset
+from vadjax.datasets.inputs import folded, user_path
+from vadjax.datasets.labels import check_boxes, read_array
+from vadjax.datasets.layout import files_in, some
+from vadjax.errors import InputError
+from vadjax.metrics.frames import frame_scores, smooth
+from vadjax.regions import Heat, Regions
+from vadjax.storage import atomic
+from vadjax.tables import read_table
+
+COLUMNS = ("frame", "x_min", "y_min", "x_max", "y_max", "score")
+# The subfolder for what the field's formats cannot hold: unsmoothed scores and heat.
+DETAILS = "details"
+_DAMAGED = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile)
+
+
+class Prediction(NamedTuple):
+    """What was found in one clip: `score` is the smoothed form of `raw`."""
+
+    score: Float[np.ndarray, " frame"]
+    raw: Float[np.ndarray, " frame"]
+    regions: Regions | None = None
+    heat: Heat | None = None
+
+
+def write_predictions(folder: Path, name: str, prediction: Prediction) -> None:
+    """Writes `<name>.txt`, `details/<name>.npz` and, last, `<name>.npy`."""
+    score, raw, regions, heat = prediction
+    (folder / f"{name}.npy").unlink(missing_ok=True)
+    if regions is None:
+        (folder / f"{name}.txt").unlink(missing_ok=True)
+    else:
+        digits = 9 if regions.score.dtype == np.float32 else 17
+        rows = np.column_stack([regions.frame, regions.box, regions.score])
+        with atomic(folder / f"{name}.txt") as partial:
+            np.savetxt(partial, rows, f"%d,%.9g,%.9g,%.9g,%.9g,%.{digits}g")
+    heat = Heat.empty() if heat is None else heat
+    with atomic(folder / DETAILS / f"{name}.npz") as partial:
+        np.savez_compressed(partial, raw=raw, heat_frame=heat.frame, heat_score=heat.score)
+    with atomic(folder / f"{name}.npy") as partial:
+        np.save(partial, score)
+
+
+def read_predictions(
+    folder: Path, dataset: Dataset, smoothing_seconds: float
+) -> tuple[dict[str, Prediction], dict[str, Any]]:
+    """The predictions by clip, and the entries of `protocol` that say what was done to them.
+
+    `folder` holds `<clip>.npy` scores, `<clip>.txt` boxes or both, or is one `.npz` file with an
+    array of scores for each clip. Scores are taken as they are; without them, they come from boxes.
+    """
+    folder = user_path(folder)
+    scores = {
+        name: _checked_scores(array, source, dataset.truth[name].frames)
+        for name, (source, array) in _by_clip(_score_arrays(folder), dataset, folder).items()
+    }
+    boxes = {
+        name: _read_boxes(path, dataset.truth[name].frames)
+        for name, path in _by_clip(files_in(folder, ".txt", ".csv"), dataset, folder).items()
+    }
+    if not scores and not boxes:
+        raise InputError(f"{folder} holds no <clip>.txt or <clip>.npy for a labelled clip")
+    if scores and (unscored := [name for name in boxes if name not in scores]):
+        raise InputError(f"{folder} has .npy scores for some clips, but not for {some(unscored)}")
+    if boxes and (unboxed := [name for name in scores if name not in boxes]):
+        raise InputError(
+            f"{folder} has boxes for some clips, but not for {some(unboxed)}; "
+            "add an empty .txt file for a clip with no detections"
+        )
+    if not scores:
+        predictions, protocol = _from_boxes(boxes, dataset, smoothing_seconds)
+    else:
+        details = files_in(folder / DETAILS, ".npz")
+        predictions = {
+            name: _with_details(Prediction(score, score, boxes.get(name)), details.get(name))
+            for name, score in scores.items()
+        }
+        protocol = {"frame_scores": "as given"}
+        if details:
+            return predictions, {}
+        protocol |= {"smoothing": "none added", "scaling": "none added"}
+    # Which videos are at hand says nothing about predictions that were made elsewhere.
+    return predictions, protocol | {"partial": len(predictions) < dataset.test_clips, "notes": []}
+
+
+def _score_arrays(folder: Path) -> dict[str, tuple[str, np.ndarray]]:
+    if folder.is_dir():
+        return {name: (str(p), read_array(p)) for name, p in files_in(folder, ".npy").items()}
+    if not folder.exists():
+        raise InputError(f"{folder} does not exist")
+    try:
+        with np.lib.npyio.NpzFile(folder) as file:
+            return {name: (f"{folder}, array {name},", np.asarray(file[name])) for name in file}
+    except _DAMAGED:
+        raise InputError(f"{folder} is neither a folder of predictions nor an .npz file") from None
+
+
+def _by_clip(files: Mapping[str, Any], dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """Keys the files by the clips' own names, less those of clips that have no labels."""
+    if not dataset.truth:
+        raise InputError(f"data set {dataset.name} has no labels here; see --config.data.name")
+    names = {folded(name): name for name in [*dataset.truth, *(c.name for c in dataset.test)]}
+    if strays := [name for name in files if folded(name) not in names]:
+        raise InputError(
+            f"{folder}: {some(strays)} matches no test clip of {dataset.name}, "
+            f"whose clips are {some(list(dataset.truth), 3)}"
+        )
+    matched = {names[folded(name)]: file for name, file in files.items()}
+    if len(matched) < len(files):
+        raise InputError(f"{folder} has two files for one clip, which differ in letter case alone")
+    return {name: matched[name] for name in dataset.truth if name in matched}
+
+
+def _checked_scores(array: np.ndarray, source: str, frames: int) -> Float[np.ndarray, " frame"]:
+    if array.dtype.kind not in "biuf" or array.size != max(array.shape, default=1):
+        raise InputError(f"{source} is {array.dtype} of shape {array.shape}, not a score a frame")
+    if array.size != frames:
+        raise InputError(f"{source} has {array.size} scores, but the clip has {frames} labels")
+    scores = np.array(array, float).ravel()
+    if not np.isfinite(scores).all():
+        raise InputError(f"{source} is NaN or infinite at frame {np.isfinite(scores).argmin()}")
+    return scores
+
+
+def _read_boxes(path: Path, frames: int) -> Regions:
+    table = read_table(path)
+    rows = table.numbers(table.positions(COLUMNS))
+    if not table.header and table.rows and len(table.first_fields()) > len(COLUMNS):
+        raise table.error(0, f"the columns must be {','.join(COLUMNS)}, or named in a header")
+    check_boxes(table, rows[:, 0], rows[:, 1:5], frames)
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    # Scores keep their precision: rounding them would make ties.
+    return replace(Regions.of(rows[:, 0], rows[:, 1:5], 0, ""), score=rows[:, 5])
+
+
+def _with_details(prediction: Prediction, path: Path | None) -> Prediction:
+    if path is None:
+        return prediction
+    try:
+        with np.lib.npyio.NpzFile(path) as file:
+            raw, heat = file["raw"], Heat(file["heat_frame"], file["heat_score"])
+    except _DAMAGED:
+        raise InputError(f"{path} is damaged; make the predictions again") from None
+    raw = _checked_scores(raw, str(path), len(prediction.score))
+    return prediction._replace(raw=raw, heat=heat)
+
+
+def _from_boxes(
+    boxes: Mapping[str, Regions], dataset: Dataset, smoothing_seconds: float
+) -> tuple[dict[str, Prediction], dict[str, Any]]:
+    scores = np.concatenate([regions.score for regions in boxes.values()])
+    # Just below every box, so that even boxes of one score outrank empty frames.
+    floor = float(scores.min() - (np.ptp(scores) / 1000 or 1)) if len(scores) else 0.0
+    rates = {clip.name: clip.fps for clip in dataset.test}
+    predictions = {}
+    for name, regions in boxes.items():
+        raw = frame_scores(regions, dataset.truth[name].frames, floor)
+        sigma = smoothing_seconds * rates.get(name, dataset.fps)
+        predictions[name] = Prediction(smooth(raw, sigma), raw, regions)
+    return predictions, {
+        "frame_scores": f"the highest box, or {floor:.6g} in a frame with none",
+        "smoothing": f"Gaussian of {smoothing_seconds:g} s",
+        "scaling": "none added",
+    }
