@@ -1,0 +1,55 @@
+"""The demo's data set, written as ordinary video files on first use."""
+
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.datasets import settings
+from vadjax.datasets.dataset import Dataset
+from vadjax.datasets.inputs import open_clip, user_path
+from vadjax.datasets.synthetic.film import Film
+from vadjax.datasets.synthetic.world import Script
+from vadjax.errors import InputError
+from vadjax.storage import cache_folder
+from vadjax.video.read import MAX_SIDE, MIN_SIDE
+
+# Raise it whenever the drawing changes, so that old videos are not paired with new truth.
+VERSION = 1
+# Each clip's seconds and anomalies.
+TRAIN = {f"normal_{number}": (15.0, ()) for number in range(1, 5)}
+TEST = {
+    "incidents": (30.0, (("runner", 4.0), ("fall", 11.5), ("vehicle", 20.0))),
+    "quiet": (8.0, ()),
+}
+
+
+def load(config: ConfigDict) -> Dataset:
+    if config.data.tracks:
+        raise InputError("the synthetic data set takes no data.tracks")
+    fps = settings.frame_rate(config, Film.fps)
+    width, height = settings.whole_pair(config, "size", "(width, height)") or Film.size
+    if not all(MIN_SIDE <= side <= MAX_SIDE and side % 2 == 0 for side in (width, height)):
+        raise InputError(f"data.size must be two even numbers from {MIN_SIDE} to {MAX_SIDE}")
+    root = user_path(config.data.root) if config.data.root else cache_folder() / "synthetic"
+    folder = root / f"plaza{VERSION}_seed{config.seed}_{width}x{height}_{fps:g}fps"
+    plans = TRAIN | TEST
+    films = {
+        name: Film(Script(config.seed * len(plans) + number, events), seconds, fps, (width, height))
+        for number, (name, (seconds, events)) in enumerate(plans.items())
+    }
+
+    def clip(split: str, name: str) -> Clip:
+        path = folder / split / f"{name}.mp4"
+        if not path.exists():
+            films[name].write(path)
+        return open_clip(name, path, fps, ignore=settings.ignored_areas(config))
+
+    return Dataset(
+        "synthetic",
+        [clip("train", name) for name in TRAIN],
+        [clip("test", name) for name in TEST],
+        truth={name: films[name].truth() for name in TEST},
+        fps=fps,
+        labels="known from the drawing",
+        test_clips=len(TEST),
+        synthetic=True,
+    )
