@@ -1,10 +1,35 @@
-"""Defaults of the arima settings."""
+"""Defaults of block motion and of the differencing detector. Symbols are the paper's."""
 
 from typing import Any
 
 # The values that a field may take, by its dotted name.
-CHOICES: dict[str, tuple[str, ...]] = {}
+CHOICES: dict[str, tuple[str, ...]] = {
+    "motion.foreground": ("difference", "background", "matting"),
+    "arima.criterion": ("aic", "aicc", "bic"),
+    "arima.threshold_unit": ("residual", "feature"),
+    "arima.sides": ("above", "both"),
+}
 
 
 def defaults() -> dict[str, Any]:
-    return {"arima": {}}
+    return {
+        "motion": {
+            "block": 10,  # N: a block's side, in pixels of the working picture.
+            "pixels": (76_800, 129_600),  # Frames are resized to an area within this range.
+            "compensate": True,  # Whether the camera's own motion is taken out.
+            "foreground": "difference",  # "matting" is the paper's, and far slower.
+            "feature": "vadjax.motion.features:speed",  # Or your own module:name.
+        },
+        "arima": {
+            "frames": 10,  # F: the fewest normal frames, and the values that a forecast reads.
+            "history": 24,  # The most values that a block's own search reads.
+            "interval": 100,  # Frames between searches; 1 is the paper's.
+            "max_order": (2, 2, 2),  # The largest p, d and q.
+            "criterion": "aicc",  # The paper's "aic" overfits so few values.
+            "trust": 0.25,  # The forecast's weight against the normal level; 1 is the paper's.
+            "threshold": 3.0,  # Lambda A: a larger residual keeps a value out of the history.
+            "threshold_unit": "residual",  # Normal residual scales, or the feature's own unit.
+            "sides": "above",  # With "both", the paper's, a value below the forecast counts too.
+            "recovery_seconds": 120.0,  # A block anomalous for this long takes that as normal.
+        },
+    }

@@ -48,3 +48,10 @@ def corner_travel(affine: Affine, size: Size) -> float:
     """How far the map moves the picture's corner that it moves most, in pixels."""
     corners = np.array([[0, size[0], 0, size[0]], [0, 0, size[1], size[1]], [1, 1, 1, 1]])
     return float(np.hypot(*(affine @ corners - corners[:2])).max())
+
+
+def warped(picture: np.ndarray, affine: Affine, fill: np.ndarray) -> np.ndarray:
+    """The picture after the motion, showing `fill` where new ground comes into view."""
+    return cv2.warpAffine(
+        picture, affine, picture.shape[::-1], dst=fill.copy(), borderMode=cv2.BORDER_TRANSPARENT
+    )

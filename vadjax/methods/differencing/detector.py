@@ -1,0 +1,142 @@
+"""The differencing detector as a streaming method."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.footage import Footage, Input
+from vadjax.methods.differencing.consistency import BlockMap, BlockMask, lasting, supported
+from vadjax.methods.differencing.histories import Histories
+from vadjax.methods.differencing.normal import Normal, learn, on_grid
+from vadjax.methods.differencing.patches import patches
+from vadjax.methods.differencing.view import View
+from vadjax.methods.interface import State, TooLittleData
+from vadjax.motion.picture import Affine
+from vadjax.regions import Findings, Heat, Regions
+
+MAX_HISTORY = 256
+
+
+class Measured(NamedTuple):
+    frame: int
+    feature: BlockMap
+    occupied: BlockMask
+    camera: Affine
+
+
+class Scored(NamedTuple):
+    frame: int
+    score: BlockMap
+    ratio: BlockMap
+
+
+class Stream:
+    """One clip's carry. Activity and support each look one frame ahead."""
+
+    def __init__(self, normal: Normal, clip: Clip, config: ConfigDict) -> None:
+        self.normal, self.clip, self.config = normal, clip, config
+        self.view = View(clip.size, clip.fps)
+        self.measured: deque[Measured] = deque(maxlen=3)
+        self.scored: deque[Scored] = deque(maxlen=3)
+
+    def push(self, frame: Measured) -> list[Scored]:
+        if not self.measured:
+            grid = frame.feature.shape[1], frame.feature.shape[0]
+            self.normal = self.normal._replace(scale=on_grid(self.normal.scale, grid))
+            self.histories = Histories(self.normal, self.clip.fps, self.config)
+            self.measured.append(frame)  # At each end, a frame stands in for its missing neighbour.
+        self.measured.append(frame)
+        return self._support(self._score(*self.measured)) if len(self.measured) == 3 else []
+
+    def flush(self) -> list[Scored]:
+        return (
+            self.push(self.measured[-1]) + self._support(self.scored[-1]) if self.measured else []
+        )
+
+    def _score(self, before: Measured, now: Measured, after: Measured) -> Scored:
+        self.view.push(now.camera)
+        normal, feature = self.normal, now.feature / self.view.zoom
+        active = lasting(before.occupied, now.occupied, after.occupied) & (
+            feature > normal.activity
+        )
+        scale = normal.scale if self.view.home else np.full_like(normal.scale, normal.pooled_scale)
+        score, ratio = self.histories.push(feature.ravel(), scale.ravel(), active.ravel())
+        return Scored(now.frame, score.reshape(feature.shape), ratio.reshape(feature.shape))
+
+    def _support(self, frame: Scored) -> list[Scored]:
+        self.scored.extend([frame] if self.scored else [frame, frame])
+        if len(self.scored) < 3:
+            return []
+        return [self.scored[1]._replace(score=supported(*(one.score for one in self.scored)))]
+
+
+class Differencing:
+    """Scores each block by how far its motion is from what its own past leads one to expect."""
+
+    needs: frozenset[Input] = frozenset({"blocks"})
+    cross_fit = True
+
+    def __init__(self, config: ConfigDict) -> None:
+        self.config, settings = config, config.arima
+        order = settings.max_order
+        if len(order) != 3 or not all(isinstance(n, int) and n >= 0 for n in order):
+            raise InputError(f"config.arima.max_order takes three whole numbers, not {order}")
+        if not order[1] < settings.frames <= MAX_HISTORY or settings.history > MAX_HISTORY:
+            raise InputError(
+                "config.arima.frames must exceed the largest d, and neither it nor "
+                f"config.arima.history may exceed {MAX_HISTORY}"
+            )
+        if settings.interval < 1 or settings.trust > 1:
+            raise InputError("config.arima.interval must be 1 or more, and .trust from 0 to 1")
+
+    def delay(self, fps: float) -> int:
+        return 2
+
+    def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
+        scenes, least = defaultdict(list), self.config.arima.frames
+        for part in filter(len, normal):
+            scenes[part.clip.scene].append(part)
+        learnt = {
+            name: learn(parts, self.config)._asdict()
+            for name, parts in scenes.items()
+            if sum(map(len, parts)) >= least
+        }
+        if not learnt:
+            raise TooLittleData(f"block motion needs at least {least} normal frames of a scene")
+        return {"scenes": learnt}
+
+    def start(self, state: State, clip: Clip) -> Stream:
+        known = {name: Normal(**fields) for name, fields in state["scenes"].items()}
+        # A scene that training lacks gets the most lenient one's model, without its places.
+        lenient = max(known.values(), key=lambda normal: normal.pooled_scale)
+        pooled = lenient._replace(scale=np.full((1, 1), lenient.pooled_scale, np.float32))
+        return Stream(known.get(clip.scene, pooled), clip, self.config)
+
+    def push(self, state: State, carry: Stream, chunk: Footage) -> tuple[Stream, Findings]:
+        blocks = chunk.blocks
+        assert blocks is not None
+        rows = zip(blocks.frame, blocks.feature, blocks.occupancy > 0, chunk.camera, strict=True)
+        scored = [frame for row in rows for frame in carry.push(Measured(*row))]
+        return carry, _findings(scored, carry.clip)
+
+    def flush(self, state: State, carry: Stream) -> Findings:
+        return _findings(carry.flush(), carry.clip)
+
+
+def _findings(scored: list[Scored], clip: Clip) -> Findings:
+    if not scored:
+        return Findings(Regions.empty())
+    frames = np.array([one.frame for one in scored], np.int32)
+    found, heat = zip(*(patches(one.score, one.ratio) for one in scored), strict=True)
+    rows = np.concatenate(found)
+    block = np.divide(clip.size, heat[0].shape[::-1])
+    boxes = rows[:, :4] * np.tile(block, 2)
+    owners = np.repeat(frames, [len(one) for one in found])
+    regions = Regions.of(owners, boxes, rows[:, 4], "motion", ratio=rows[:, 5])
+    return Findings(regions, Heat(frames, np.stack(heat)))

@@ -1,0 +1,83 @@
+"""Each block's history of active, non-anomalous values, and the model that forecasts the next."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+from ml_collections import ConfigDict
+
+from vadjax.methods.differencing import predictor
+from vadjax.methods.differencing.normal import Normal, expected
+
+Values = Float[np.ndarray, " block"]
+
+CALM_RATE = 0.25  # How fast normal frames undo the time that a block has been anomalous.
+
+
+class Histories:
+    """The blocks of one clip, flattened. Values are in units of each block's scale."""
+
+    def __init__(self, normal: Normal, fps: float, config: ConfigDict) -> None:
+        self.normal, self.config, self.period = normal, config, 1 / fps
+        blocks, width = normal.scale.size, max(config.arima.history, config.arima.frames)
+        self.values = np.full((blocks, width), normal.level, np.float32)
+        self.filters = np.tile(normal.filter, (blocks, 1))
+        self.lengths = np.zeros(blocks, int)
+        self.unsearched = np.zeros(blocks, int)
+        self.frames = 0
+        # After a lasting change, `gain` stretches a block's scale.
+        self.gain = np.ones(blocks, np.float32)
+        self.troubled_seconds = np.zeros(blocks)
+        self.troubled_level = np.zeros(blocks)
+
+    def push(
+        self, feature: Values, scale: Values, active: Bool[np.ndarray, " block"]
+    ) -> tuple[Values, Values]:
+        """Each block's residual in normal residual scales, and its value over the normal level."""
+        settings, normal = self.config.arima, self.normal
+        rows = np.flatnonzero(active)
+        unit = scale[rows] * self.gain[rows]
+        value = feature[rows] / unit
+        forecast = predictor.forecast(self.filters[rows], self.values[rows])
+        error = value - expected(forecast, normal.level, self.config)
+        error = np.abs(error) if settings.sides == "both" else error
+        size = error * unit if settings.threshold_unit == "feature" else error / normal.residual
+        anomalous = size > settings.threshold
+
+        self._remember(rows[~anomalous], value[~anomalous])
+        self._recover(rows[anomalous], value[anomalous], feature < scale)
+        self.frames += 1
+        if settings.trust and self.frames % settings.interval == 0:
+            self._search()
+        score, ratio = np.zeros((2, len(feature)), np.float32)
+        score[rows] = np.maximum(error, 0) / normal.residual
+        ratio[rows] = value / (normal.level or 1)
+        return score, ratio
+
+    def _remember(self, rows: np.ndarray, value: np.ndarray) -> None:
+        self.values[rows] = np.column_stack([self.values[rows, 1:], value])
+        self.lengths[rows] += 1
+        self.unsearched[rows] += 1
+
+    def _search(self) -> None:
+        """Searches again where a block was active, and normal, for half of the interval."""
+        settings = self.config.arima
+        due = (2 * self.unsearched >= settings.interval) & (self.lengths >= settings.frames)
+        if due.any():
+            rows, width = np.flatnonzero(due), self.values.shape[1]
+            lengths = np.minimum(self.lengths[rows], width)
+            filters, ok = predictor.searched_filters(self.values[rows], lengths, self.config)
+            self.filters[rows[ok]] = filters[ok]
+            self.unsearched[rows] = 0
+
+    def _recover(self, rows: np.ndarray, value: np.ndarray, as_of_old: np.ndarray) -> None:
+        """Takes a lasting anomaly as the block's new normal, and lets go of it when it ends."""
+        limit = self.config.arima.recovery_seconds
+        seconds = self.troubled_seconds[rows] + self.period
+        self.troubled_seconds = np.maximum(self.troubled_seconds - CALM_RATE * self.period, 0)
+        self.troubled_seconds[rows] = seconds
+        self.troubled_level[rows] += (value - self.troubled_level[rows]) * self.period / seconds
+        self.gain -= (self.gain - 1) * as_of_old * (self.period / max(limit, self.period))
+        settled = rows[seconds > limit]
+        self.gain[settled] *= np.maximum(self.troubled_level[settled] / (self.normal.level or 1), 1)
+        self.troubled_seconds[settled] = 0
+        self.values[settled], self.filters[settled] = self.normal.level, self.normal.filter
+        self.lengths[settled] = 0

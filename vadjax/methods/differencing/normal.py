@@ -1,0 +1,146 @@
+"""What normal footage teaches about one scene."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float
+from ml_collections import ConfigDict
+
+from vadjax.footage import Footage
+from vadjax.methods.differencing import predictor
+from vadjax.methods.differencing.consistency import BlockMap, lasting
+from vadjax.methods.differencing.view import View
+from vadjax.motion.picture import Size
+
+MAX_FRAMES = 20_000  # More are sampled, in stretches spread over all the footage.
+STRETCH = 100
+QUANTILE = 0.98  # Of a place's active values: the brisk end of normal.
+PRIOR_SECONDS = 5.0  # A place counts the whole scene's values as this much of its own.
+BLUR_BLOCKS = 1.0
+BINS = 128
+
+
+class Normal(NamedTuple):
+    """Levels, residuals and filters are in units of the scale.
+
+    Attributes:
+        activity: Lambda f, which an active block's feature exceeds.
+        scale: Each place's `QUANTILE`.
+        pooled_scale: The whole scene's, for a camera that has turned away.
+        level: The typical active value.
+        residual: The spread of active values around what is expected of them.
+        filter: The initial model, for blocks with a short history.
+    """
+
+    activity: float
+    scale: BlockMap
+    pooled_scale: float
+    level: float
+    residual: float
+    filter: Float[np.ndarray, " tap"]
+
+
+def expected(
+    forecast: Float[np.ndarray, "*shape"], level: float, config: ConfigDict
+) -> Float[np.ndarray, "*shape"]:
+    """The forecast, drawn towards the normal level."""
+    return level + config.arima.trust * (np.maximum(forecast, 0) - level)
+
+
+def on_grid(blocks: Float[np.ndarray, "... down across"], grid: Size) -> np.ndarray:
+    """The nearest blocks on another grid, for clips of one scene that differ in shape."""
+    if blocks.shape[-2:] == grid[::-1]:
+        return blocks
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int)
+        for new, old in zip(grid[::-1], blocks.shape[-2:], strict=True)
+    )
+    return blocks[..., rows[:, None], columns]
+
+
+def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
+    feature, occupied, home = map(np.concatenate, zip(*_samples(footage), strict=True))
+    activity = float(feature.mean())
+    active = occupied & (feature > activity)
+    filter_ = np.zeros(config.arima.frames + 1)
+    if not active.any():
+        return Normal(activity, np.ones(feature.shape[1:], np.float32), 1.0, 0.0, 1.0, filter_)
+    scale, pooled = _scales(feature, active, home, PRIOR_SECONDS * footage[0].clip.fps)
+    feature[home] /= scale
+    feature[~home] /= pooled
+    level = filter_[-1] = float(np.median(feature[active]))
+
+    series = _typical_series(feature, active)
+    width = max(config.arima.history, config.arima.frames)
+    padded = [np.concatenate([np.full(width, level), values]) for values in series]
+    windows = np.concatenate(
+        [np.lib.stride_tricks.sliding_window_view(values, width + 1) for values in padded]
+    )
+    if config.arima.trust:
+        # Each sampled block's search proposes a model; the one that serves all of them is kept.
+        lengths = np.minimum([len(values) for values in series], width)
+        found, ok = predictor.searched_filters(
+            np.stack([v[-width:] for v in padded]), lengths, config
+        )
+        models = np.vstack([filter_, found[ok]])
+        errors = predictor.forecast(models[:, None], windows[:, :-1]) - windows[:, -1]
+        filter_ = models[np.abs(errors).mean(axis=1).argmin()]
+    errors = windows[:, -1] - expected(predictor.forecast(filter_, windows[:, :-1]), level, config)
+    # 1.48 makes the median error a standard deviation; the floor is for footage with no noise.
+    residual = max(1.48 * float(np.median(np.abs(errors))), 0.05)
+    return Normal(activity, scale, pooled, level, residual, filter_)
+
+
+def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Of each part: the features without the zoom, lasting occupancy, and `View.home`."""
+    every = math.ceil(sum(map(len, footage)) / MAX_FRAMES)
+    grid, seen = None, 0
+    for part in footage:
+        assert part.blocks is not None
+        grid = grid or (part.blocks.feature.shape[2], part.blocks.feature.shape[1])
+        rows = np.flatnonzero((seen + np.arange(len(part))) // STRETCH % every == 0)
+        seen += len(part)
+        view, states = View(part.clip.size, part.clip.fps), []
+        for camera in part.camera:
+            view.push(camera)
+            states.append((view.home, view.zoom))
+        home, zoom = np.array(states, np.float32)[rows].T
+        around = (np.clip(rows + step, 0, len(part) - 1) for step in (-1, 0, 1))
+        occupied = lasting(*(part.blocks.occupancy[index] > 0 for index in around))
+        feature = part.blocks.feature[rows] / zoom[:, None, None]
+        yield on_grid(feature, grid), on_grid(occupied, grid), home > 0
+
+
+def _scales(
+    feature: Float[np.ndarray, "frame down across"],
+    active: Bool[np.ndarray, "frame down across"],
+    home: Bool[np.ndarray, " frame"],
+    prior_frames: float,
+) -> tuple[BlockMap, float]:
+    """`QUANTILE` of each place and of the scene, from histograms of the logarithm."""
+    frame, place = np.nonzero(active.reshape(len(active), -1))
+    logs = np.log(feature[active])
+    top = np.quantile(logs, QUANTILE)
+    low, step = top - 4, 6 / BINS
+    bins = np.clip((logs - low) / step, 0, BINS - 1).astype(int)
+    counts = np.bincount((place * BINS + bins)[home[frame]], minlength=active[0].size * BINS)
+    counts = counts.reshape(*active.shape[1:], BINS).astype(np.float32)
+    counts = cv2.GaussianBlur(counts, (0, 0), BLUR_BLOCKS, borderType=cv2.BORDER_REFLECT)
+    counts = counts + prior_frames * np.bincount(bins, minlength=BINS) / len(bins)
+    below = counts.cumsum(axis=-1) - counts
+    wanted = QUANTILE * counts.sum(axis=-1, keepdims=True)
+    filled = np.clip((wanted - below) / np.maximum(counts, 1e-9), 0, 1).sum(axis=-1)
+    return np.exp(low + step * filled).astype(np.float32), float(np.exp(top))
+
+
+def _typical_series(
+    values: Float[np.ndarray, "frame down across"], active: Bool[np.ndarray, "frame down across"]
+) -> list[Float[np.ndarray, " time"]]:
+    """The latest active values of a batch of blocks, each chosen as often as it is active."""
+    values, active = values.reshape(len(values), -1), active.reshape(len(active), -1)
+    share = active.sum(axis=0).cumsum() / active.sum()
+    chosen = np.searchsorted(share, (np.arange(predictor.BATCH) + 0.5) / predictor.BATCH)
+    return [values[active[:, block], block][-500:] for block in chosen]

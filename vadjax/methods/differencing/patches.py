@@ -1,0 +1,30 @@
+"""From a frame's block scores to a few boxes."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from vadjax.methods.differencing.consistency import BlockMap
+
+MAX_PATCHES = 4
+EXTENT = 0.5  # A patch takes in the connected blocks that reach this share of its peak.
+
+
+def patches(score: BlockMap, ratio: BlockMap) -> tuple[Float[np.ndarray, "patch 6"], BlockMap]:
+    """Rows of box (in blocks), score and ratio; and the map with each patch at its peak's score."""
+    heat, left, rows = score.copy(), score.copy(), []
+    taken = np.zeros(np.add(score.shape, 2), np.uint8)
+    flags = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
+    for label in range(1, MAX_PATCHES + 1):
+        _, peak, _, seed = cv2.minMaxLoc(left)
+        if peak <= 0:
+            break
+        *_, (x, y, width, height) = cv2.floodFill(
+            left, taken, seed, 0, (1 - EXTENT) * peak, 0, flags | label << 8
+        )
+        patch = taken[1:-1, 1:-1] == label
+        heat[patch] = peak
+        # The patch's fringe is part of the same thing, and must not seed a second box.
+        left[max(y - 1, 0) : y + height + 1, max(x - 1, 0) : x + width + 1] = 0
+        rows.append((x, y, x + width, y + height, peak, ratio[seed[::-1]]))
+    return np.array(rows, np.float32).reshape(-1, 6), heat

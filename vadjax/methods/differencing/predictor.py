@@ -1,0 +1,89 @@
+"""ARIMA models as linear filters over a block's latest values (the paper's equations 3 and 4)."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from ml_collections import ConfigDict
+
+# The weights of the latest values, oldest first, and then a constant.
+Filters = Float[np.ndarray, "series tap"]
+
+BATCH = 32  # One shape, so that the search compiles once.
+
+
+def autocovariances(
+    ar: Float[np.ndarray, "series p"], ma: Float[np.ndarray, "series q"], count: int
+) -> Float[np.ndarray, "series count"]:
+    """Of stationary ARMA processes with unit noise, at lags 0 to `count - 1`."""
+    (series, p), q = ar.shape, ma.shape[1]
+    yule_walker = np.tile(np.eye(p + 1), (series, 1, 1))
+    for row, lag in np.ndindex(p + 1, p):
+        yule_walker[:, row, abs(row - lag - 1)] -= ar[:, lag]
+    pure = np.zeros((series, count + p + q))
+    pure[:, : p + 1] = np.linalg.pinv(yule_walker, rcond=1e-14)[:, :, 0]
+    for lag in range(p + 1, pure.shape[1]):
+        pure[:, lag] = np.vecdot(ar[:, ::-1], pure[:, lag - p : lag])
+    taps, shifts = np.column_stack([np.ones(series), ma]), np.arange(q + 1)
+    lags = abs(np.arange(count)[:, None, None] + shifts[:, None] - shifts)
+    return np.einsum("si,sj,skij->sk", taps, taps, pure[:, lags])
+
+
+def forecast_filters(
+    differences: Int[np.ndarray, " series"],
+    ar: Float[np.ndarray, "series p"],
+    ma: Float[np.ndarray, "series q"],
+    mean: Float[np.ndarray, " series"],
+    length: int,
+) -> Filters:
+    """The exact one-step forecast of each model, given the last `length` values.
+
+    The coming noise term is taken at its mean of zero.
+    """
+    filters = np.zeros((len(mean), length + 1))
+    covariance = autocovariances(ar.astype(float), ma.astype(float), length + 1)
+    for d in np.unique(differences):
+        rows, lags = differences == d, np.arange(length - d)
+        toeplitz = covariance[rows][:, abs(lags[:, None] - lags)] + 1e-9 * np.eye(len(lags))
+        weights = np.linalg.solve(toeplitz, covariance[rows][:, length - d - lags, None])[..., 0]
+        # Row k differences the values up to k + d; the last row ends on the value to come.
+        differencing = np.diff(np.eye(length + 1), d, axis=0)[:, :-1]
+        filters[rows, :-1] = weights @ differencing[:-1] - differencing[-1]
+        filters[rows, -1] = mean[rows] * (1 - weights.sum(axis=1))
+    return filters
+
+
+def forecast(
+    filters: Float[np.ndarray, "*series tap"], history: Float[np.ndarray, "*series time"]
+) -> Float[np.ndarray, "*series"]:
+    """The next value after each history, whose newest value is its last."""
+    return np.vecdot(filters[..., :-1], history[..., 1 - filters.shape[-1] :]) + filters[..., -1]
+
+
+def searched_filters(
+    history: Float[np.ndarray, "series time"],
+    lengths: Int[np.ndarray, " series"],
+    config: ConfigDict,
+) -> tuple[Filters, np.ndarray]:
+    """The best model of the last `lengths` values of each history, and whether there is one."""
+    from vadjax import arima  # JAX is slow to import.
+
+    count, width = history.shape
+    valid_first = (np.arange(width) - lengths[:, None]) % width
+    padding = -count % BATCH
+    series = np.pad(np.take_along_axis(history, valid_first, 1), ((0, padding), (0, 0)), "edge")
+    lengths = np.pad(lengths, (0, padding), "edge")
+    fits = [
+        arima.search(
+            series[first : first + BATCH].astype(np.float32),
+            tuple(config.arima.max_order),
+            lengths=lengths[first : first + BATCH].astype(np.int32),
+            criterion=config.arima.criterion,
+        )
+        for first in range(0, count, BATCH)
+    ]
+    order, ar, ma, mean, ok = (
+        np.concatenate([getattr(fit, name) for fit in fits])[:count]
+        for name in ("order", "ar", "ma", "mean", "ok")
+    )
+    filters = np.zeros((count, config.arima.frames + 1))
+    filters[ok] = forecast_filters(order[ok, 1], ar[ok], ma[ok], mean[ok], config.arima.frames)
+    return filters, ok

@@ -1,0 +1,39 @@
+"""Whether the camera still shows the places that it showed at the start."""
+
+import math
+
+import numpy as np
+
+from vadjax.motion.picture import Affine, Size, corner_travel
+
+STRAY = 0.03  # As a share of the picture's diagonal; shake stays below it.
+FORGET_SECONDS = 30.0
+MAX_ZOOM = 4.0
+
+_IDENTITY = np.eye(3)
+
+
+class View:
+    """The camera's motions, multiplied up.
+
+    Attributes:
+        home: Whether each block still shows its own place.
+        zoom: How much larger things look than at the start.
+    """
+
+    def __init__(self, size: Size, fps: float) -> None:
+        self.size, self.kept = size, math.exp(-1 / (fps * FORGET_SECONDS))
+        self.pose, self.home, self.zoom = _IDENTITY, True, 1.0
+
+    def push(self, camera: Affine) -> None:
+        if (camera == _IDENTITY[:2]).all():
+            return
+        self.pose = np.vstack([camera @ self.pose, _IDENTITY[2]])
+        self.home = corner_travel(self.pose[:2], self.size) < STRAY * math.hypot(*self.size)
+        self.zoom = 1.0
+        if self.home:
+            # Otherwise the small errors of hours of shake would add up to a pan.
+            self.pose = _IDENTITY + self.kept * (self.pose - _IDENTITY)
+        else:
+            zoom = math.sqrt(abs(np.linalg.det(self.pose)))
+            self.zoom = min(max(zoom, 1 / MAX_ZOOM), MAX_ZOOM)

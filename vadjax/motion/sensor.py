@@ -1,0 +1,131 @@
+"""Frames to block features: compensation, foreground, optical flow, occupancy."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.motion import foreground
+from vadjax.motion.ego import STILL
+from vadjax.motion.features import Motion
+from vadjax.motion.picture import Affine, Grey, Mask, Size, reduced_grey, rescaled, warped, watched
+from vadjax.motion.table import Blocks
+from vadjax.plugins import load_object
+from vadjax.video.frame import Frame
+
+VERSION = 1  # Raise it when the same settings give other blocks: they are cached on disk.
+
+MIN_SIDE = 32  # Optical flow needs a few patches each way.
+REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
+REPEAT_SECONDS = 0.25  # A picture that stands for longer is frozen, or the scene is at rest.
+GAP_SECONDS = 0.5
+CUT_CORRELATION = 0.5
+
+
+def block_settings(config: ConfigDict) -> dict[str, Any]:
+    """All that a clip's blocks depend on, besides the clip."""
+    return {**config.motion.to_dict(), "version": VERSION}
+
+
+def block_grid(size: Size, config: ConfigDict) -> Size:
+    """Blocks across and down. The frame is resized so that whole blocks fill it."""
+    block, pixels = config.motion.block, config.motion.pixels
+    if not 2 <= block <= 100:
+        raise InputError(f"motion.block is {block}; it must be 2 to 100 pixels")
+    if len(pixels) != 2 or not 0 < pixels[0] <= pixels[1]:
+        raise InputError(f"motion.pixels is {pixels}; give the least and the largest area")
+    zoom = math.sqrt(np.clip(math.prod(size), *pixels) / math.prod(size))
+    across, down = (
+        max(round(side * zoom / block), math.ceil(MIN_SIDE / block), 2) for side in size
+    )
+    return across, down
+
+
+class BlockSensor:
+    """Measures each frame against the one before. See `vadjax.footage.Sensor`."""
+
+    def __init__(self, clip: Clip, config: ConfigDict) -> None:
+        self.clip, self.settings = clip, config.motion
+        self.grid = across, down = block_grid(clip.size, config)
+        self.size = across * self.settings.block, down * self.settings.block
+        self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
+        self.feature = load_object(self.settings.feature)
+        self.flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
+        self.previous: tuple[float, Grey] | None = None
+        self.background: foreground.Background | None = None
+        self.owed: list[int] = []
+
+    def push(self, frame: Frame, camera: Float[np.ndarray, "2 3"]) -> list[Blocks]:
+        grey = reduced_grey(frame.image, self.size)
+        if self.ignored is not None:
+            grey[self.ignored] = 0
+        self.owed.append(frame.number)
+        if self.previous is None:
+            # The first frame has no flow of its own, and waits for the second's.
+            self.previous = frame.time, grey
+            return []
+        time, previous = self.previous
+        seconds = frame.time - time
+        if cv2.norm(grey, previous, cv2.NORM_INF) <= REPEAT_LEVELS:
+            if seconds > REPEAT_SECONDS:
+                self.latest = self.at_rest
+        else:
+            self.previous = frame.time, grey
+            moves = self.settings.compensate and not np.array_equal(camera, STILL)
+            affine = rescaled(camera, self.clip.size, self.size) if moves else None
+            self.latest = self._measure(frame, grey, previous, affine, seconds)
+        return self.flush()
+
+    def flush(self) -> list[Blocks]:
+        owed, self.owed = self.owed, []
+        return [Blocks(np.array([number], np.int32), *self.latest) for number in owed]
+
+    def _measure(
+        self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float
+    ) -> Float[np.ndarray, "2 1 down across"]:
+        if camera is not None:
+            previous = warped(previous, camera, grey)
+        period = 1 / self.clip.fps
+        if seconds > max(GAP_SECONDS, 2.5 * period) or _is_cut(grey, previous):
+            self.background = None
+            return self.at_rest
+        # Frames that arrive in a burst carry stamps far closer than their exposures were.
+        seconds = seconds if seconds > period / 2 else period
+        mask = self._foreground(frame, grey, previous, camera, seconds)
+        # Flow towards the past lies on this frame's pixels, as the foreground does.
+        flow = self.flow.calc(grey, previous, None)
+        flow *= -1 / seconds
+        if self.ignored is not None:
+            flow[self.ignored], mask[self.ignored] = 0, False
+        motion = Motion(grey, flow, mask, self.grid)
+        feature = np.asarray(self.feature(motion), np.float32)
+        if feature.shape != self.grid[::-1] or not (np.isfinite(feature) & (feature >= 0)).all():
+            raise InputError(
+                f"{self.settings.feature} must give a finite number of 0 or more for each block, "
+                f"in an array of shape {self.grid[::-1]}"
+            )
+        return np.stack([feature, motion.block_mean(mask)])[:, None]
+
+    def _foreground(
+        self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float
+    ) -> Mask:
+        if self.settings.foreground == "difference":
+            return foreground.changed(grey, previous)
+        if self.background is None:
+            self.background, camera = foreground.Background(previous), None
+        distance = self.background.push(grey, camera, seconds)
+        if self.settings.foreground == "matting":
+            return foreground.matted(frame.image, distance)
+        return distance > foreground.UNLIKE_BACKGROUND
+
+
+def _is_cut(grey: Grey, previous: Grey) -> bool:
+    now, before = (picture[::4, ::4].ravel().astype(np.float32) for picture in (grey, previous))
+    now, before = now - now.mean(), before - before.mean()
+    return bool(now @ before <= CUT_CORRELATION * math.sqrt((now @ now) * (before @ before)))
