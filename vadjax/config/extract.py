@@ -15,6 +15,7 @@ def defaults() -> dict[str, Any]:
             "classes": ("person",),  # The detector's classes to track.
             "detector": "",  # A hub name, a model folder or YOLO weights; empty for the preset's.
             "segmenter": "",  # Likewise, or a SAM .pth; "detector" takes a YOLO model's own masks.
+            "reid": "",  # The network with which the paper's tracker tells people apart.
             "device": "auto",  # A torch device, such as "cpu" or "cuda:1".
         }
     }

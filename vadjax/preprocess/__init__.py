@@ -2,5 +2,6 @@
 
 from vadjax.preprocess.clips import extract_clip
 from vadjax.preprocess.presets import track_sensor, track_settings
+from vadjax.preprocess.segmenters import load_segmenter
 
-__all__ = ["extract_clip", "track_sensor", "track_settings"]
+__all__ = ["extract_clip", "load_segmenter", "track_sensor", "track_settings"]

@@ -6,6 +6,8 @@ from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
 from vadjax.preprocess.moving.sensor import MotionSensor
+from vadjax.preprocess.neural.client import WORKER, NeuralSensor, SegmentedBoxes
+from vadjax.preprocess.neural.recipe import PRESET_MODELS, Recipe
 from vadjax.preprocess.ready import ForegroundInBoxes, ReadySensor
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.tables import read_table
@@ -19,12 +21,25 @@ def track_sensor(clip: Clip, config: ConfigDict, outlines: bool = True) -> Track
     """Gives, frame by frame, the rows that `extract_clip` gives for the whole clip."""
     if _as_given(clip, outlines):
         return ReadySensor(clip)
-    return ForegroundInBoxes(clip) if clip.tracks else MotionSensor(clip)
+    if config.extract.preset == "motion":
+        return ForegroundInBoxes(clip) if clip.tracks else MotionSensor(clip)
+    recipe = Recipe.of(config, detects=clip.tracks is None)
+    return SegmentedBoxes(clip, recipe) if clip.tracks else NeuralSensor(clip, recipe)
 
 
 def track_settings(clip: Clip, config: ConfigDict, outlines: bool = True) -> dict[str, Any]:
     preset = "ready" if _as_given(clip, outlines) else config.extract.preset
-    return {"preset": preset, "version": VERSIONS[preset]}
+    settings = {"preset": preset, "version": VERSIONS[preset]}
+    if preset in PRESET_MODELS:
+        settings |= Recipe.of(config, detects=clip.tracks is None).settings()
+    return settings
+
+
+def fetch_weights(config: ConfigDict) -> list[str]:
+    """Downloads what the config needs and has not got, and tells where it all lies."""
+    if config.extract.preset not in PRESET_MODELS:
+        return []
+    return WORKER.call("fetch", Recipe.of(config))["paths"].tolist()
 
 
 def _as_given(clip: Clip, outlines: bool) -> bool:

@@ -1,10 +1,8 @@
 """Frames to the tracks of whatever moves."""
 
 import logging
-from collections import Counter
 
 import numpy as np
-from jaxtyping import Float, Int, UInt8
 
 from vadjax.clip import Clip
 from vadjax.motion.ego import STILL

@@ -1,0 +1,113 @@
+"""Detect on key frames, track, fill in the boxes between them, and outline every frame."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+
+from vadjax.clip import Clip
+from vadjax.preprocess.neural.recipe import OWN_MASKS, Recipe
+from vadjax.preprocess.sensor import Camera, check_crowd, watched_rows
+from vadjax.tracks.boxes import Boxes, clipped, sides
+from vadjax.tracks.table import Tracks
+from vadjax.tracks.tracing import Patch, trace
+
+KEY_FRAME_SECONDS = 0.2
+
+Rgb = UInt8[np.ndarray, "height width 3"]
+
+
+class Detections(NamedTuple):
+    box: Boxes
+    score: Float[np.ndarray, " box"]
+    category: np.ndarray
+    patches: Sequence[Patch] | None = None
+
+
+Detector = Callable[[Sequence[Rgb]], list[Detections]]
+Segmenter = Callable[[Sequence[Rgb], Sequence[Boxes]], list[list[Patch]]]
+
+
+class Tracker(Protocol):
+    def update(
+        self, frame: int, found: Detections, image: Rgb, camera: Camera
+    ) -> tuple[Int[np.ndarray, " row"], Int[np.ndarray, " row"]]:
+        """The detections that belong to tracks, and those tracks. `camera` is since the last call."""
+        ...
+
+
+def detection_stride(recipe: Recipe, fps: float) -> int:
+    """The paper's tracker, and masks that come with the boxes, need every frame."""
+    if recipe.reid or recipe.segmenter == OWN_MASKS:
+        return 1
+    return max(1, round(KEY_FRAME_SECONDS * fps))
+
+
+class KeyFrames:
+    """`latest` holds the boxes of the last key frame."""
+
+    def __init__(self, clip: Clip, tracker: Tracker, stride: int) -> None:
+        self.clip, self.tracker, self.stride = clip, tracker, stride
+        self.latest = Tracks.empty(0)
+
+    def advance(
+        self,
+        first: int,
+        images: Sequence[Rgb],
+        cameras: Sequence[Camera],
+        detect: Detector,
+        segment: Segmenter | None,
+        dropped: Counter[str],
+    ) -> Tracks:
+        """The rows of consecutive frames from `first`, of which the last is a key frame."""
+        last = len(images) - 1
+        keys = [at for at in range(last + 1) if (first + at) % self.stride == 0 or at == last]
+        tables, patches, done = [], [], 0
+        for at, found in zip(keys, detect([images[at] for at in keys]), strict=True):
+            check_crowd(len(found.box), self.clip.name)
+            camera = _chained(cameras[done : at + 1])
+            chosen, track = self.tracker.update(first + at, found, images[at], camera)
+            # Until they are outlined, the rows carry their detection's number as their boundary.
+            rows = Tracks(
+                np.full(len(track), first + at, np.int32),
+                track.astype(np.int32),
+                found.category[chosen],
+                clipped(found.box[chosen], self.clip.size).astype(np.float32),
+                np.zeros((len(track), 0, 2), np.float16),
+                chosen.astype(np.int32),
+            )
+            rows = rows[sides(rows.box).min(axis=1) >= 1]
+            for step in range(done, at + 1):
+                share = (step - done + 1) / (at - done + 1)
+                between = _between(self.latest, rows, share, first + step)
+                tables.append(watched_rows(between, self.clip, dropped))
+            if found.patches is not None:
+                patches.append([found.patches[row] for row in tables[-1].boundary])
+            self.latest, done = rows, at + 1
+        if segment:
+            patches = segment(images, [table.box for table in tables])
+        rows = Tracks.join(tables)
+        outline, boundary = trace([one for frame in patches for one in frame], rows.box, dropped)
+        return replace(rows, outline=outline, boundary=boundary)
+
+
+def _between(before: Tracks, after: Tracks, share: float, frame: int) -> Tracks:
+    """Tracks that both key frames have move in a line.
+
+    One that only the nearer has is left out: held still, it would seem to stop dead.
+    """
+    if share < 1:
+        _, old, new = np.intersect1d(before.track, after.track, return_indices=True)
+        box = (1 - share) * before.box[old] + share * after.box[new]
+        after = replace(after[new], box=box)
+    return replace(after, frame=np.full(len(after), frame, np.int32))[np.argsort(after.track)]
+
+
+def _chained(cameras: Sequence[Camera]) -> Camera:
+    whole = np.eye(3)
+    for camera in cameras:
+        whole[:2] = camera @ whole
+    return whole[:2]

@@ -1,0 +1,79 @@
+"""The models that a config names."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from vadjax.errors import InputError
+from vadjax.video.fingerprint import content_digest
+
+OWN_MASKS = "detector"
+YOLO_SUFFIXES = (".pt", ".yaml", ".onnx", ".engine", ".torchscript")
+PRESET_MODELS = {
+    "fast": ("facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny", ""),
+    "paper": ("yolo26x.pt", "facebook/sam-vit-huge", "timm/resnet18.a1_in1k"),
+}
+
+
+class Recipe(NamedTuple):
+    """Each model is an absolute path, or a name to download. One that is not needed is empty."""
+
+    detector: str
+    segmenter: str
+    reid: str
+    classes: tuple[str, ...]
+    device: str
+
+    @classmethod
+    def of(cls, config: ConfigDict, detects: bool = True) -> "Recipe":
+        part = config.extract
+        chosen = zip(
+            (part.detector, part.segmenter, part.reid), PRESET_MODELS[part.preset], strict=True
+        )
+        detector, segmenter, reid = (_located(name or default) for name, default in chosen)
+        if segmenter == OWN_MASKS and not (detects and detector.endswith(YOLO_SUFFIXES)):
+            raise InputError(
+                f"extract.segmenter={OWN_MASKS} needs YOLO segmentation weights as "
+                "extract.detector, and cannot outline ready boxes"
+            )
+        if not detects:
+            return cls("", segmenter, "", (), part.device)
+        classes = tuple(sorted({name.strip().lower() for name in part.classes}))
+        if not classes:
+            raise InputError("extract.classes is empty; name at least one, such as person")
+        return cls(detector, segmenter, reid, classes, part.device)
+
+    def settings(self) -> dict[str, Any]:
+        """What the rows depend on. The device is left out, so that npz files can change hosts."""
+        models = {
+            role: _identity(getattr(self, role)) for role in ("detector", "segmenter", "reid")
+        }
+        return models | {"classes": self.classes}
+
+
+def _located(name: str) -> str:
+    path = Path(name).expanduser()
+    if name and name != OWN_MASKS and path.exists():
+        return str(path.absolute())
+    is_file = name.endswith((*YOLO_SUFFIXES, ".pth")) and len(path.parts) > 1
+    if is_file or name.endswith(".pth") or name.startswith(("/", ".", "~")):
+        raise InputError(f"the weights {name} do not exist")
+    return name
+
+
+def _identity(name: str) -> str:
+    path = Path(name)
+    if not path.is_absolute():
+        return name
+    files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
+    digests = [_digest(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+@functools.cache
+def _digest(file: Path, *stamp: int) -> str:
+    """Weights run to gigabytes, so they are read once for all clips."""
+    return content_digest(file)

@@ -1,0 +1,53 @@
+"""Weights on disk. What has been fetched once is used without the network."""
+
+import json
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from vadjax.errors import InputError
+from vadjax.preprocess.neural.recipe import YOLO_SUFFIXES
+from vadjax.storage import cache_folder
+
+HUB_FILES = ("config.json", "model.safetensors")
+
+
+def fetch(name: str) -> Path:
+    """The file or model folder for a path, the name of an Ultralytics model, or a hub name."""
+    # Ultralytics finds its own model definitions by name.
+    if Path(name).is_absolute() or name.endswith(".yaml"):
+        return Path(name)
+    try:
+        if name.endswith(YOLO_SUFFIXES):
+            return _from_ultralytics(name)
+        return [_from_hub(name, file) for file in HUB_FILES][-1].parent
+    except Exception as error:  # The clients raise errors of many families.
+        cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+        raise InputError(
+            f"the weights {name} cannot be fetched ({cause}); give a path, or fetch them where "
+            "there is a network with: python -m vadjax.extract --fetch"
+        ) from None
+
+
+def model_type(path: Path) -> str:
+    try:
+        return json.loads((path / "config.json").read_text(encoding="utf-8"))["model_type"]
+    except (OSError, ValueError, KeyError):
+        raise InputError(f"{path} is not a model folder with a config.json") from None
+
+
+def _from_hub(name: str, file: str) -> Path:
+    cached = try_to_load_from_cache(name, file)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, file))
+
+
+def _from_ultralytics(name: str) -> Path:
+    from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES, attempt_download_asset
+
+    path = cache_folder() / "weights" / name
+    if not path.exists():
+        if name not in GITHUB_ASSETS_NAMES:
+            raise FileNotFoundError("it is neither a file nor a model that Ultralytics publishes")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path = Path(attempt_download_asset(path))
+    return path
