@@ -6,12 +6,14 @@ Nothing heavy is imported here or at the top of a command, so that `--help` is q
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from vadjax.errors import InputError
+from vadjax.report.options import ReportOptions
 from vadjax.storage import cache_folder
 
 if TYPE_CHECKING:
@@ -45,12 +47,18 @@ class Parser(argparse.ArgumentParser):
             self.add_argument("--list-settings", action="store_true", help="print them and stop")
 
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"://\S+", "://...", message)  # A URL may hold a password.
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
 
     def add_report_flags(self) -> None:
         self.add_argument("--no-video", action="store_true", help="render no videos for the report")
         self.add_argument(
             "--anonymize", action="store_true", help="draw silhouettes only, and no camera pixels"
+        )
+
+    def add_shard_flag(self) -> None:
+        self.add_argument(
+            "--shard", type=_shard, default=(0, 1), metavar="I/N", help="every N-th clip, from I"
         )
 
     def read(self, argv: Sequence[str] | None) -> argparse.Namespace:
@@ -65,7 +73,17 @@ class Parser(argparse.ArgumentParser):
             if not equals:
                 value = words.pop(0) if words and not words[0].startswith("--") else "true"
             overrides[name] = value
-        return self.parse_intermixed_args(rest, argparse.Namespace(overrides=overrides))
+        flags = self.parse_intermixed_args(rest, argparse.Namespace(overrides=overrides))
+        if "anonymize" in flags:
+            flags.report = ReportOptions(not flags.no_video, flags.anonymize)
+        return flags
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 0 to N-1")
+    return int(match[1]), int(match[2])
 
 
 def user_path(text: str) -> Path:

@@ -1,7 +1,7 @@
 """What every method reports: scored boxes, and the block maps behind them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +69,11 @@ class Regions(Rows):
     @classmethod
     def empty(cls) -> "Regions":
         return cls.of([], [], [], "")
+
+    def without_sketches(self) -> "Regions":
+        """A tenth of the size, for keeping many."""
+        nothing = np.zeros((len(self), 0, 2), np.float16)
+        return replace(self, outline=nothing, expected=nothing)
 
 
 @dataclass(frozen=True, eq=False)

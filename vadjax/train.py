@@ -17,9 +17,8 @@ def _train(flags: argparse.Namespace) -> None:
     workdir = flags.workdir or Path("runs") / Path(flags.config or "default").stem
 
     from vadjax.pipeline.training import train
-    from vadjax.report.options import ReportOptions
 
-    train(config, workdir, ReportOptions(not flags.no_video, flags.anonymize))
+    train(config, workdir, flags.report)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

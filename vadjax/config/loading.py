@@ -3,6 +3,7 @@
 import ast
 import difflib
 import math
+import os
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,6 +15,8 @@ from vadjax.config import arima, contour, data, detector, extract
 from vadjax.errors import InputError
 
 _PARTS = (detector, data, extract, contour, arima)
+_FOLDERS = ("data.root", "data.tracks", "extract.dir")
+_WEIGHTS = ("extract.detector", "extract.segmenter")
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -44,9 +47,21 @@ def override(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
     for name, value in overrides.items():
         if name not in fields:
             raise InputError(f"there is no setting config.{name}{suggestion(name, fields)}")
-        config[name] = _parsed(name, value, fields[name])
+        config.update_from_flattened_dict({name: _parsed(name, value, fields[name])})
     _check(flatten(config))
     return config
+
+
+def anchored(config: ConfigDict) -> ConfigDict:
+    """With absolute paths, so that a stored config means the same from any working directory."""
+    fields = flatten(config)
+
+    def absolute(path: str) -> str:
+        return os.path.normpath(Path(path).expanduser().absolute())
+
+    paths = {name: absolute(fields[name]) for name in _FOLDERS if fields[name]}
+    weights = [name for name in _WEIGHTS if fields[name] and Path(absolute(fields[name])).exists()]
+    return override(config, paths | {name: absolute(fields[name]) for name in weights})
 
 
 def flatten(config: Any, prefix: str = "") -> dict[str, Any]:

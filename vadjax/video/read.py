@@ -58,12 +58,18 @@ def probe(source: Path) -> VideoInfo:
     else:
         with _open(source) as container:
             stream = container.streams.video[0]
-            first = next((frame for frame in _decode(container) if frame is not None), None)
+            first = next((frame for frame in decoded(container) if frame is not None), None)
             if first is None:
                 raise InputError(f"{source} is not a video: none of its frames decodes")
             image, fps = upright(first), frame_rate(stream)
             frames = stream.frames or round((container.duration or 0) / av.time_base * fps) or None
     return VideoInfo(checked_size(image, str(source)), fps, frames)
+
+
+def expected_frames(clip: Clip) -> int:
+    """The clip's length as far as can be told without decoding it, or 0."""
+    stop = clip.stop or clip.frames or (probe(clip.video).frames if clip.video else 0)
+    return max((stop or 0) - clip.start, 0)
 
 
 def checked_size(image: UInt8[np.ndarray, "height width 3"], name: str) -> tuple[int, int]:
@@ -141,7 +147,7 @@ def _open(path: Path) -> av.container.InputContainer:
     return container
 
 
-def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame | None]:
+def decoded(container: av.container.InputContainer) -> Iterator[av.VideoFrame | None]:
     """Decoded frames, with None for each packet that the decoder refuses."""
     stream = container.streams.video[0]
     packets = container.demux(stream)
@@ -180,7 +186,7 @@ def _timed_frames(
     stamped = container.format.name != "avi"
     count, owed, damaged, shift, origin = 0, 0, 0, 0.0, 0.0
     time, previous = -math.inf, None
-    for frame in _decode(container):
+    for frame in decoded(container):
         if frame is None:
             owed, damaged = owed + 1, damaged + 1
             continue

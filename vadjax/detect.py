@@ -1,0 +1,66 @@
+"""Scores videos, folders of frames, a camera or a stream with a trained run.
+
+Example: vadjax detect --workdir=runs/yard --out=results new_video.mp4
+A camera index (0) or an RTSP or HTTP URL prints its events as JSON lines while they happen.
+"""
+
+import argparse
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from vadjax.cli import Parser, run_command, user_path
+from vadjax.errors import InputError
+
+
+def _detect(flags: argparse.Namespace) -> int:
+    from vadjax.datasets import name_inputs
+    from vadjax.pipeline.detection import Camera, detect_files, detect_live
+    from vadjax.pipeline.runs import load_model
+    from vadjax.report.page import finished_clips, write_page
+    from vadjax.video.live import is_live
+
+    live = [text for text in flags.inputs if is_live(text) and not Path(text).exists()]
+    if live and len(flags.inputs) > 1:
+        raise InputError("a camera or stream must be the only input; run one command for each")
+    model = load_model(flags.workdir).with_alarm(flags.threshold, flags.false_alarms_per_hour)
+    camera = Camera(model, model.scene_name(flags.scene), flags.fps, flags.tracks)
+    if live:
+        failures = detect_live(camera, live[0], flags.out, flags.reconnect_seconds)
+    else:
+        index, count = flags.shard
+        sources = name_inputs(flags.inputs)[index::count]
+        failures = detect_files(camera, sources, flags.out, flags.report)
+        if failures == len(sources):
+            return int(failures > 0)
+    write_page(flags.out, finished_clips(flags.out), model)
+    return int(failures > 0)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("detect", __doc__, configurable=False)
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="a video, a folder, a camera index or a URL")
+    add("--workdir", type=user_path, required=True, help="the trained run")
+    add("--out", type=user_path, required=True, help="where the results and report.html go")
+    add("--scene", help="which camera this is, if the run knows several")
+    add("--fps", type=float, help="the rate of frame folders and Motion JPEG; default: training's")
+    add("--tracks", type=user_path, help="a MOT or MOTS file, or a folder of <clip>.txt")
+    level = parser.add_mutually_exclusive_group().add_argument
+    level("--threshold", type=float, help="in place of the run's alarm threshold")
+    level("--false-alarms-per-hour", type=float, metavar="N", help="sets the threshold anew")
+    add(
+        "--reconnect-seconds",
+        type=float,
+        default=math.inf,
+        metavar="S",
+        help="how long to wait for a lost stream; default: until stopped",
+    )
+    parser.add_shard_flag()
+    parser.add_report_flags()
+    return run_command(parser, _detect, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

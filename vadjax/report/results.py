@@ -1,0 +1,131 @@
+"""One clip's folder of results, written as they come."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from types import TracebackType
+from typing import Self, TextIO
+
+import numpy as np
+from jaxtyping import Bool
+
+from vadjax.clip import Clip
+from vadjax.report.options import ReportOptions
+from vadjax.report.overlay import POSTER, VIDEO, overlay_video
+from vadjax.scoring.alarms import AlarmRule, merged_runs
+from vadjax.scoring.events import Event, EventFinder
+from vadjax.scoring.loop import Scored
+from vadjax.scoring.model import Model
+from vadjax.storage import atomic, write_json
+
+SCORES, REGIONS, EVENTS, FACTS = "scores.csv", "regions.csv", "events.json", "clip.json"
+
+
+class ClipResults:
+    """A context in which results are added. Files appear when it ends well, `clip.json` last.
+
+    A `live` source cannot be read again, so its files grow in place and outlast any ending.
+
+    Attributes:
+        truth: The anomalous frames, if known.
+        notes: What the report should say about the clip.
+    """
+
+    def __init__(
+        self, out: Path, model: Model, clip: Clip, options: ReportOptions, live: bool = False
+    ) -> None:
+        self.folder, self._clip, self._options, self._live = out / clip.name, clip, options, live
+        self._threshold = model.scene(clip.scene).threshold
+        self._finder = EventFinder(AlarmRule.at(model.config, clip.fps).merge_frames)
+        self._files, self._frames = ExitStack(), 0
+        self._ended: list[Event] = []
+        self.truth: Bool[np.ndarray, " frame"] | None = None
+        self.notes: list[str] = []
+
+    @property
+    def events(self) -> list[Event]:
+        return [*self._ended, *filter(None, [self._finder.current])]
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._files:
+            self._scores = self._table(SCORES, "frame,time,score,alarm")
+            self._regions = self._table(REGIONS, "frame,x_min,y_min,x_max,y_max,score,track")
+            self._draw = None
+            if self._options.video and self._clip.video:
+                video = overlay_video(self.folder, self._clip, self._threshold, self._options)
+                self._draw = self._files.enter_context(video)
+            self._files = self._files.pop_all()
+        return self
+
+    def add(self, scored: Scored) -> list[tuple[str, Event]]:
+        """Returns the events that start or end with these frames."""
+        frames, regions = scored.frames, scored.regions
+        rows = np.column_stack([frames.frame, frames.time, frames.score, frames.alarm])
+        _append(self._scores, "%d,%.6f,%.9g,%d\n", rows)
+        rows = np.column_stack([regions.frame, regions.box, regions.score, regions.track])
+        _append(self._regions, "%d,%.1f,%.1f,%.1f,%.1f,%.7g,%d\n", rows)
+        if self._draw:
+            self._draw(scored)
+        self._frames += len(frames)
+        return self._noted(self._finder.push(scored))
+
+    def through(self, results: Iterable[Scored]) -> Iterator[Scored]:
+        """Adds each part on its way to the caller."""
+        for scored in results:
+            self.add(scored)
+            yield scored
+
+    def end_events(self) -> list[tuple[str, Event]]:
+        return self._noted(self._finder.flush())
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error and not self._live:
+            self._files.__exit__(kind, error, traceback)
+            if self.folder.is_dir() and not any(self.folder.iterdir()):
+                self.folder.rmdir()
+            return
+        # An earlier run's video may show the people that this one is to hide.
+        for name in (FACTS, VIDEO, POSTER):
+            (self.folder / name).unlink(missing_ok=True)
+        self._files.close()
+        self._write_events()
+        clip = self._clip
+        facts = {
+            "name": clip.name,
+            "scene": clip.scene,
+            "fps": clip.fps,
+            "size": clip.size,
+            "frames": self._frames,
+            "threshold": self._threshold,
+            "anonymized": self._options.anonymize,
+            "truth": None if self.truth is None else merged_runs(self.truth, 0).tolist(),
+            "notes": self.notes,
+        }
+        write_json(self.folder / FACTS, facts)
+
+    def _noted(self, changes: list[tuple[str, Event]]) -> list[tuple[str, Event]]:
+        self._ended += [event for kind, event in changes if kind == "end"]
+        if self._live and changes:
+            self._write_events()
+        return changes
+
+    def _table(self, name: str, header: str) -> TextIO:
+        path = self.folder / name
+        path = path if self._live else self._files.enter_context(atomic(path))
+        file = self._files.enter_context(path.open("w", encoding="ascii"))
+        file.write(header + "\n")
+        return file
+
+    def _write_events(self) -> None:
+        write_json(self.folder / EVENTS, [asdict(event) for event in self.events])
+
+
+def _append(file: TextIO, line: str, rows: np.ndarray) -> None:
+    file.write((line * len(rows)) % tuple(rows.ravel().tolist()))
+    file.flush()

@@ -1,0 +1,1 @@
+"""From raw regions to calibrated scores, alarms and events. All methods share it."""

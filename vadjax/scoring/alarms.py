@@ -1,0 +1,122 @@
+"""What counts as an alarm, and the threshold that gives a wanted number of false ones."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from ml_collections import ConfigDict
+from numpy.lib.stride_tricks import sliding_window_view
+
+# Peaks are taken from the excursions above the level that this share of frames exceeds.
+_BASE_SHARE = 0.2
+# How many of the highest peaks shape the curve, and what the frames' own tail weighs beside them.
+_CURVE_PEAKS = 20
+_PRIOR_PEAKS = 4
+# A moment is odd if normal footage of this length would reach its score with at most this chance.
+_ODD_CHANCE = 0.02
+
+
+class AlarmRule(NamedTuple):
+    """The score's and the alarm's time scales, in frames."""
+
+    sigma: float
+    min_frames: int
+    merge_frames: int
+
+    @classmethod
+    def at(cls, config: ConfigDict, fps: float) -> "AlarmRule":
+        alarm = config.alarm
+        return cls(
+            config.score.smoothing * fps,
+            max(1, round(alarm.min_seconds * fps)),
+            round(alarm.merge_seconds * fps),
+        )
+
+
+class Peaks(NamedTuple):
+    """The excursions of the score on held-out normal footage: all that a threshold needs.
+
+    Attributes:
+        heights: The level that each held for an alarm's least length, in falling order.
+        base: The level that they rise from.
+        scale: The mean excess of an exponential tail over frames, for where peaks are few.
+    """
+
+    heights: Float[np.ndarray, " peak"]
+    base: float
+    scale: float
+    hours: float
+
+
+class Excursion(NamedTuple):
+    height: float
+    stretch: int
+    start: int
+    stop: int
+
+
+def sustained(score: Float[np.ndarray, " frame"], min_frames: int) -> Float[np.ndarray, " frame"]:
+    """For each frame, the highest level that some `min_frames` frames around it all reach."""
+    if not len(score):
+        return score
+    padded = np.pad(score, min_frames - 1)
+    lows = sliding_window_view(padded, min_frames).min(axis=1)
+    return sliding_window_view(lows, min_frames).max(axis=1)
+
+
+def merged_runs(flags: Bool[np.ndarray, " frame"], merge_frames: int) -> Int[np.ndarray, "run 2"]:
+    """Start and stop of each run of flags, bridging gaps of up to `merge_frames`."""
+    frames = np.flatnonzero(flags)
+    breaks = np.flatnonzero(np.diff(frames) > merge_frames + 1)
+    starts, lasts = np.r_[frames[:1], frames[breaks + 1]], np.r_[frames[breaks], frames[-1:]]
+    return np.stack([starts, lasts + 1], axis=1)
+
+
+def find_peaks(
+    levels: Sequence[Float[np.ndarray, " _"]], rule: AlarmRule, fps: float
+) -> tuple[Peaks, list[Excursion]]:
+    """`levels` holds the sustained score of each held-out stretch of one scene."""
+    frames = np.concatenate(levels)
+    # In a mostly empty scene, the frames that show something set the level.
+    busy = frames[frames > 0] if frames.any() else frames
+    base, high = np.quantile(busy, [1 - _BASE_SHARE, 1 - _BASE_SHARE / 3])
+    scale = max((high - base) / math.log(3), 0.1 * base, 1e-6)
+    excursions = sorted(
+        (
+            Excursion(float(level[start:stop].max()), stretch, int(start), int(stop))
+            for stretch, level in enumerate(levels)
+            for start, stop in merged_runs(level > base, rule.merge_frames)
+        ),
+        reverse=True,
+    )
+    heights = np.array([excursion.height for excursion in excursions])
+    return Peaks(heights, float(base), float(scale), len(frames) / fps / 3600), excursions
+
+
+def threshold_for(peaks: Peaks, per_hour: float) -> float:
+    """Counts peaks where there are enough; else extends their tail as an exponential."""
+    allowed = per_hour * peaks.hours
+    heights = np.append(peaks.heights, peaks.base)
+    counted = float(np.interp(allowed, np.arange(len(heights)) + 0.5, heights))
+    used = min(len(peaks.heights), _CURVE_PEAKS)
+    if allowed >= _CURVE_PEAKS / 2:
+        return counted
+    excess = np.sum(heights[:used] - heights[used])
+    scale = (excess + _PRIOR_PEAKS * peaks.scale) / (used + _PRIOR_PEAKS)
+    fitted = float(heights[used] + scale * max(math.log(max(used, 1) / allowed), 0))
+    # No rate under one alarm in the whole footage may let that footage alarm.
+    return max(fitted, counted) if allowed < 1 else fitted
+
+
+def odd_level(peaks: Peaks) -> float:
+    """The level past which a peak is no part of the tail that the lower ones make."""
+    count = len(peaks.heights)
+    typical = np.median(peaks.heights - peaks.base) / math.log(2) if count else 0.0
+    return peaks.base + max(float(typical), peaks.scale) * math.log(max(count, 1) / _ODD_CHANCE)
+
+
+def supported_rate(peaks: Peaks) -> float:
+    """The lowest rate that the footage can vouch for: with no event in it, three may be due."""
+    return 3 / peaks.hours

@@ -1,0 +1,140 @@
+"""The one loop that drives a method, over stored footage and live input alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.footage import Footage
+from vadjax.methods.interface import Method, State
+from vadjax.metrics.frames import frame_scores, smooth, smoothing_radius
+from vadjax.regions import Findings, Heat, Regions
+from vadjax.rows import Rows
+from vadjax.scoring.alarms import AlarmRule, sustained
+from vadjax.scoring.model import Model
+from vadjax.tracks.table import Tracks
+
+CHUNK_FRAMES = 512
+FLOOR = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class FrameScores(Rows):
+    """`raw` is the frame's highest region, and `score` the same after smoothing."""
+
+    time: Float[np.ndarray, " row"]
+    raw: Float[np.ndarray, " row"]
+    score: Float[np.ndarray, " row"]
+    alarm: Bool[np.ndarray, " row"]
+
+    @classmethod
+    def empty(cls) -> "FrameScores":
+        return cls(np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The final results for some consecutive frames. Every table is sorted by frame."""
+
+    frames: FrameScores
+    regions: Regions
+    heat: Heat
+    tracks: Tracks
+
+
+class MethodRun:
+    """One clip's carry, and the check that a method's scores are numbers."""
+
+    def __init__(self, method: Method, state: State, clip: Clip) -> None:
+        self._method, self._state, self._clip = method, state, clip
+        self._carry = method.start(state, clip)
+
+    def push(self, chunk: Footage) -> Findings:
+        self._carry, findings = self._method.push(self._state, self._carry, chunk)
+        return self._checked(findings)
+
+    def flush(self) -> Findings:
+        return self._checked(self._method.flush(self._state, self._carry))
+
+    def _checked(self, findings: Findings) -> Findings:
+        if not np.isfinite(findings.regions.score).all():
+            raise InputError(f"the method gave a score that is not finite in {self._clip.name}")
+        return findings
+
+
+def chunks(footage: Footage, frames: int = CHUNK_FRAMES) -> Iterator[Footage]:
+    for start in range(footage.start, footage.stop, frames):
+        yield footage.between(start, min(start + frames, footage.stop))
+
+
+def highest(regions: Regions, start: int, stop: int) -> Float[np.ndarray, " frame"]:
+    """The raw score of frames `start` to `stop - 1`, from their regions."""
+    return frame_scores(replace(regions, frame=regions.frame - start), stop - start, FLOOR)
+
+
+class Scorer:
+    """Scores a clip from its frame 0. Each frame comes out once, as soon as nothing can change it.
+
+    Attributes:
+        delay: How many frames later that is; None for a method that needs the whole clip.
+    """
+
+    def __init__(self, model: Model, clip: Clip) -> None:
+        self._model, self._scene = model, clip.scene
+        self._threshold = model.scene(clip.scene).threshold
+        self._run = MethodRun(model.method, model.state, clip)
+        self._rule = AlarmRule.at(model.config, clip.fps)
+        self._reach = max(smoothing_radius(self._rule.sigma) + self._rule.min_frames - 1, 1)
+        self._method_delay = model.method.delay(clip.fps)
+        self.delay = None if self._method_delay is None else self._method_delay + self._reach
+        self._seen = self._released = 0
+        self._past = np.zeros(0)
+        self._times: list[np.ndarray] = [np.zeros(0)]
+        self._tracks = [Tracks.empty()]
+        self._findings = [Findings(Regions.empty())]
+
+    def push(self, chunk: Footage) -> Scored | None:
+        """Returns the frames that this chunk settles, if any."""
+        self._seen = chunk.stop
+        self._times.append(chunk.time)
+        self._tracks.append(chunk.tracks or Tracks.empty())
+        self._findings.append(self._model.judge(self._scene, self._run.push(chunk)))
+        if self.delay is None or self._seen - self.delay <= self._released:
+            return None
+        return self._release(self._seen - self.delay, self._seen - self.delay + self._reach)
+
+    def flush(self) -> Scored | None:
+        self._findings.append(self._model.judge(self._scene, self._run.flush()))
+        return self._release(self._seen, self._seen) if self._seen > self._released else None
+
+    def _release(self, stop: int, settled: int) -> Scored:
+        start, count = self._released, stop - self._released
+        regions, heat = Findings.join(self._findings)
+        regions = regions[np.argsort(regions.frame, kind="stable")]
+        time, tracks = np.concatenate(self._times), Tracks.join(self._tracks)
+
+        raw = np.r_[self._past, highest(regions.between(start, settled), start, settled)]
+        score = smooth(raw, self._rule.sigma)
+        alarm = sustained(score, self._rule.min_frames) > self._threshold
+        now = slice(len(self._past), len(self._past) + count)
+
+        self._released, self._past = stop, raw[max(0, now.stop - self._reach) : now.stop]
+        self._times, self._tracks = [time[count:]], [tracks.between(stop, self._seen)]
+        self._findings = [
+            Findings(regions.between(stop, self._seen), heat.between(stop, self._seen))
+        ]
+        return Scored(
+            FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm[now]),
+            regions.between(start, stop),
+            heat.between(start, stop),
+            tracks.between(start, stop),
+        )
+
+
+def score_footage(model: Model, footage: Footage, frames: int = CHUNK_FRAMES) -> Iterator[Scored]:
+    scorer = Scorer(model, footage.clip)
+    yield from filter(None, map(scorer.push, chunks(footage, frames)))
+    yield from filter(None, [scorer.flush()])

@@ -1,0 +1,132 @@
+"""Frames from a camera or a network stream. No message here ever holds the URL."""
+
+import itertools
+import logging
+import re
+import threading
+import time
+from collections.abc import Iterator
+
+import av
+import cv2
+import numpy as np
+
+from vadjax.errors import InputError
+from vadjax.video.frame import Frame
+from vadjax.video.read import decoded, frame_rate, upright
+
+log = logging.getLogger(__name__)
+
+SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
+# If scoring falls this far behind the source, frames are skipped until it has caught up.
+MAX_LAG_SECONDS = 5.0
+_TIMEOUT_SECONDS = 8.0
+_RETRY_SECONDS = 1.0
+
+
+def is_live(source: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,2}|\w+://.*", source, re.DOTALL))
+
+
+class Lost(Exception):
+    """The source cannot be reached, or has stopped sending."""
+
+
+class LiveSource:
+    """Iterates over a source's frames through drops and reconnections, until `stop` is set.
+
+    Attributes:
+        fps: The source's own rate once a frame has come, or else the one given.
+        gave_up: Whether it ended because the source stayed away for `patience` seconds.
+    """
+
+    def __init__(self, source: str, name: str, fps: float, patience: float) -> None:
+        if "://" in source and source.partition("://")[0].lower() not in SCHEMES:
+            raise InputError(f"{name}: a stream's URL starts with one of {', '.join(SCHEMES)}")
+        self._source, self._name, self._patience = source, name, patience
+        self.fps, self.gave_up, self.stop = fps, False, threading.Event()
+        self._recorded = self._warned = False
+        self._epoch = 0.0
+
+    def wall_time(self, seconds: float) -> float:
+        """The Unix time at which the frame with this timestamp came."""
+        return self._epoch + seconds
+
+    def __iter__(self) -> Iterator[Frame]:
+        numbers, last, lost_at = itertools.count(), None, None
+        while not self.stop.is_set():
+            try:
+                for stamp, image in self._on_time(last):
+                    if lost_at is not None:
+                        log.info("%s is back", self._name)
+                    last, lost_at = stamp, None
+                    yield Frame(next(numbers), stamp, image)
+                    if self.stop.is_set():
+                        return
+                if self._recorded:
+                    return
+                raise Lost("it ended")
+            except Lost as cause:
+                if last is None:
+                    raise InputError(f"{self._name} cannot be opened: {cause}") from None
+                if lost_at is None:
+                    lost_at = time.monotonic()
+                    log.warning("%s was lost: %s", self._name, cause)
+                # A recording would start again from its beginning.
+                if self._recorded or time.monotonic() - lost_at >= self._patience:
+                    self.gave_up = True
+                    return
+                self.stop.wait(_RETRY_SECONDS)
+
+    def _on_time(self, last: float | None) -> Iterator[tuple[float, np.ndarray]]:
+        """One connection's frames, on a rising clock that goes on from `last`."""
+        shift, skipping, asked = None, False, time.monotonic()
+        for stamp, image in self._stream() if "://" in self._source else self._camera():
+            now, period = time.time(), 1 / self.fps
+            # Having waited for the frame shows that no backlog lies behind it.
+            fresh = time.monotonic() - asked > period / 2
+            if shift is None or (last is not None and stamp + shift <= last):
+                resume = 0.0 if last is None else max(last + period, now - self._epoch)
+                shift, fresh = resume - stamp, True
+            last = stamp + shift
+            lag = now - self._epoch - last
+            if fresh or lag < 0:
+                self._epoch, lag = now - last, 0.0
+            skipping = not self._recorded and lag > (period if skipping else MAX_LAG_SECONDS)
+            if not skipping:
+                yield last, image
+            elif not self._warned:
+                self._warned = True
+                log.warning("%s comes faster than it can be scored; skipping frames", self._name)
+            asked = time.monotonic()
+
+    def _stream(self) -> Iterator[tuple[float, np.ndarray]]:
+        scheme, _, rest = self._source.partition("://")
+        url, options = f"{scheme.lower()}://{rest}", {"rtsp_transport": "tcp"}
+        try:
+            with av.open(url, options=options, timeout=_TIMEOUT_SECONDS) as container:
+                if not container.streams.video:
+                    raise Lost("it has no video")
+                self._recorded = bool(container.duration)
+                # Motion JPEG carries no clock; FFmpeg would make one up.
+                stamped = "jpeg" not in container.format.name
+                self.fps = frame_rate(container.streams.video[0]) if stamped else self.fps
+                for count, frame in enumerate(filter(None, decoded(container))):
+                    own = stamped and frame.time is not None
+                    yield frame.time if own else count / self.fps, upright(frame)
+        except av.FFmpegError as error:
+            raise Lost(error.strerror) from None
+
+    def _camera(self) -> Iterator[tuple[float, np.ndarray]]:
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        camera = cv2.VideoCapture(int(self._source))
+        try:
+            rate = camera.get(cv2.CAP_PROP_FPS)
+            self.fps = rate if rate > 0 else self.fps
+            while (image := camera.read()[1]) is not None:
+                # The driver's clock stays true while frames wait in its buffer.
+                stamp = camera.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                yield stamp if stamp > 0 else time.monotonic(), image
+            raise Lost(f"camera {self._source} gives no picture")
+        finally:
+            camera.release()
