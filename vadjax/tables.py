@@ -31,7 +31,7 @@ class Table:
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {problem}")
 
-    def require(self, good: Bool[np.ndarray, " row"], problem: str) -> None:
+    def require(self, good: Bool[np.ndarray, " row"] | np.bool, problem: str) -> None:
         """Refuses the first row that is not `good`."""
         if not good.all():
             raise self.error(int(good.argmin()), problem)
@@ -163,12 +163,13 @@ def _delimiter(line: str) -> str:
     """The separator that finds the most numbers, or nothing if the line is mainly words."""
     if line.startswith("#"):
         return ""
-    counts = {mark: sum(map(_is_number, _split(line, mark))) for mark in _DELIMITERS}
-    # With decimal commas, "1,5;2,5" has as many numbers between its commas.
-    best = max(_DELIMITERS, key=lambda mark: (counts[mark], mark in ";\t"))
-    fields = _split(line, best)
-    enough = counts[best] >= max(min(len(fields), 2), min(len(fields) / 2, 5))
-    return best if enough else ""
+    numeric = {mark: list(map(_is_number, _split(line, mark))) for mark in _DELIMITERS}
+    # A MOTS mask may hold numbers between semicolons; "1,5;2,5" has two between its commas too.
+    best = max(
+        numeric, key=lambda mark: (any(numeric[mark][:1]), sum(numeric[mark]), mark in ";\t")
+    )
+    fields = len(numeric[best])
+    return best if sum(numeric[best]) >= max(min(fields, 2), min(fields / 2, 5)) else ""
 
 
 def _header_delimiter(path: Path, heading: list[str]) -> str:

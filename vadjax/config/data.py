@@ -17,6 +17,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
         "synthetic",
     ),
     "data.subset": ("", "ped1", "ped2"),
+    "data.split": ("test", "validation"),
     "data.labels": ("masks", "intervals"),
 }
 
@@ -37,6 +38,10 @@ def defaults() -> dict[str, Any]:
             "ignore": (),
             # (start, stop): learn from these frames of each video alone; stop is left out.
             "normal_frames": (),
+            # The names of the aerial videos to use; all if empty.
+            "clips": (),
+            # The clips to evaluate on. UBnormal alone has a validation split.
+            "split": "test",
             # UCSD's part. If empty, the one that the root is named after, else ped2.
             "subset": "",
             # Which of Avenue's two sets of frame labels.

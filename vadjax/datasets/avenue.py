@@ -1,6 +1,7 @@
 """CUHK Avenue (Lu, Shi and Jia 2013), as downloaded or as extracted frames."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ AVENUE = Benchmark(
     fps=25,
     size=(640, 360),
     counts={"train": 16, "test": 21},
+    hr="HR-Avenue: the 616 frames that Morais et al. list are left out, after smoothing",
 )
 # fmt: off
 TEST_LENGTHS = (
@@ -56,6 +58,7 @@ def load(config: ConfigDict) -> Dataset:
     mask_folder = find(home, *_MASKS) or find(beside, *_MASKS)
     mask_files = {labels.clip_number(n): path for n, path in files_in(mask_folder, ".mat").items()}
 
+    marked: Mapping[int, np.ndarray | None]
     marked, origin = dict.fromkeys(mask_files), "Avenue's pixel masks"
     if config.data.labels == "intervals" or not mask_files:
         if file := find(root, "frame_labels_avenue.npy", "avenue.mat"):
@@ -75,15 +78,17 @@ def load(config: ConfigDict) -> Dataset:
         truth[name] = labels.make_truth(
             frames, flags, _masks(masks) if masks else None, regions, keep
         )
-    notes = ()
+    notes = []
     if truth and not mask_files and config.data.labels == "masks":
-        notes = (f"there are no pixel masks, so the labels are {origin}",)
+        notes.append(f"there are no pixel masks, so the labels are {origin}")
     return assemble(AVENUE, config, videos, truth, origin, notes)
 
 
 def _mask_count(path: Path) -> int:
-    with labels.matlab_file(path):
-        return max({name: shape for name, shape, _ in whosmat(path)}["volLabel"])
+    # Given the whole file, SciPy inflates a hundred megabytes of masks to read their shape.
+    with labels.matlab_file(path), path.open("rb") as file:
+        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(file.read(1024)))}
+        return max(shapes["volLabel"])
 
 
 def _masks(path: Path) -> Callable[[], Masks]:

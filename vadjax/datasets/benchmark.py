@@ -1,7 +1,7 @@
 """What the benchmarks' readers share: the root, and joining videos, tracks and labels by name."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,10 @@ from vadjax.datasets.inputs import open_clip, user_path
 from vadjax.datasets.layout import find, some
 from vadjax.datasets.settings import (
     frame_rate,
+    frame_size,
     ignored_areas,
     track_files,
     tracked_length,
-    whole_pair,
 )
 from vadjax.errors import InputError
 
@@ -29,6 +29,7 @@ class Benchmark:
     Attributes:
         source: Where to get it.
         folders: Its possible names under the data folder; the first is the one to suggest.
+        size: The frame size, if all clips share one.
         counts: The number of clips in each split of a whole copy.
     """
 
@@ -36,10 +37,11 @@ class Benchmark:
     source: str
     folders: tuple[str, ...]
     fps: float
-    size: tuple[int, int]
+    size: tuple[int, int] | None
     counts: Mapping[str, int]
     scene: Callable[[str], str] = lambda _: DEFAULT_SCENE
     synthetic: bool = False
+    hr: str = ""
 
     def root(self, config: ConfigDict) -> Path:
         base = user_path(os.environ.get("VADJAX_DATA") or "data")
@@ -60,42 +62,41 @@ def assemble(
     videos: Mapping[str, Mapping[str, Path]],
     truth: dict[str, Truth],
     labels: str,
-    notes: tuple[str, ...] = (),
+    notes: Sequence[str] = (),
 ) -> Dataset:
     """Makes clips of the `videos` of each split and of the ready tracks, and notes what lacks."""
     if not truth and not any(videos.values()):
         raise benchmark.missing(benchmark.root(config))
-    clips, gaps = {}, []
+    clips, gaps, tested = {}, [], config.data.split
     for split, count in benchmark.counts.items():
         sources, tracks = videos.get(split, {}), track_files(config, split)
-        known = truth if split != "train" else {}
+        known = truth if split == tested else {}
         clips[split] = [
             _clip(benchmark, config, name, sources.get(name), tracks, known.get(name))
             for name in natsorted(sources if tracks is None else tracks)
         ]
-        untracked = [name for name in sources if tracks is not None and name not in tracks]
-        unlabelled = [
-            clip.name for clip in clips[split] if split == "test" and clip.name not in truth
-        ]
+        if split not in ("train", tested):
+            continue
         if len(clips[split]) < count:
             kind = "video" if tracks is None else "tracks"
             gaps.append(f"{len(clips[split])} of {count} {split} clips have {kind}")
-        if untracked:
+        if untracked := [name for name in sources if tracks is not None and name not in tracks]:
             gaps.append(f"{split} clips with no track file are left out: {some(untracked)}")
-        if unlabelled:
-            gaps.append(f"test clips with no labels: {some(unlabelled)}")
+    if unlabelled := [clip.name for clip in clips[tested] if clip.name not in truth]:
+        gaps.append(f"{tested} clips with no labels: {some(unlabelled)}")
     return Dataset(
         benchmark.name,
         clips["train"],
-        clips["test"],
+        clips[tested],
         clips.get("validation", []),
         truth,
         frame_rate(config, benchmark.fps),
         labels,
         notes=(*gaps, *notes),
         partial=bool(gaps),
-        test_clips=benchmark.counts["test"],
+        test_clips=benchmark.counts[tested],
         synthetic=benchmark.synthetic,
+        hr=benchmark.hr,
     )
 
 
@@ -112,6 +113,6 @@ def _clip(
     if video:
         return open_clip(name, video, fps, scene, tracks=ready, ignore=ignore)
     assert ready is not None
-    size = whole_pair(config, "size", "(width, height)") or benchmark.size
+    size = frame_size(config, benchmark.size)
     frames = truth.frames if truth else tracked_length(ready)
     return Clip(name, fps, size, scene, tracks=ready, frames=frames, ignore=ignore)

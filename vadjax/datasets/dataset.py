@@ -17,7 +17,7 @@ class Truth:
     """What is known to happen in one test clip. The costly parts are read when first called.
 
     Attributes:
-        marked: The anomalous frames, or None if they are those whose mask is not empty.
+        marked: The anomalous frames, or None if they are those with a mask, or else a region.
         derived: Whether the regions are our own making, and not the benchmark's.
         keep: The frames of the human-related subset, where the benchmark has one.
     """
@@ -33,8 +33,10 @@ class Truth:
     def labels(self) -> Bool[np.ndarray, " frame"]:
         if self.marked is not None:
             return self.marked
-        assert self.masks is not None
-        return self.masks().marked
+        if self.masks:
+            return self.masks().marked
+        assert self.regions is not None
+        return np.bincount(self.regions().frame, minlength=self.frames) > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ class Dataset:
         notes: What a user should know, such as what a partial copy lacks.
         partial: Whether clips of the benchmark are missing.
         test_clips: How many a whole copy has, where that is known.
+        hr: What the human-related subset is, or why it cannot be had.
     """
 
     name: str
@@ -61,6 +64,7 @@ class Dataset:
     partial: bool = False
     test_clips: int = 0
     synthetic: bool = False
+    hr: str = ""
 
     @property
     def protocol(self) -> dict[str, Any]:
@@ -70,4 +74,5 @@ class Dataset:
             "partial": self.partial,
             "synthetic": self.synthetic,
             "notes": list(self.notes),
+            "hr": self.hr or "this data set has no human-related subset",
         }

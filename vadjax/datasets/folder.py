@@ -20,7 +20,7 @@ def load(config: ConfigDict) -> Dataset:
     if tracks == {}:
         raise InputError(f"{config.data.tracks} holds no track files (<clip>.txt) to learn from")
     if config.data.root:
-        clips, notes = _filmed(config, fps, tracks)
+        clips, notes = _filmed(config, fps, list(tracks or ()))
     elif tracks:
         clips, notes = _tracked(config, fps, tracks), []
     else:
@@ -46,37 +46,24 @@ def _scenes(root: Path) -> tuple[dict[Path, str], list[str]]:
     return scenes, unused
 
 
-def _filmed(
-    config: ConfigDict, fps: float, tracks: dict[str, Path] | None
-) -> tuple[list[Clip], list[str]]:
+def _filmed(config: ConfigDict, fps: float, tracked: list[str]) -> tuple[list[Clip], list[str]]:
     scenes, unused = _scenes(user_path(config.data.root))
     notes = [f"folders too deep in the root are left out: {some(unused)}"] if unused else []
-    sources = dict(zip(unique_names(list(scenes)), scenes, strict=True))
-    if tracks is not None:
-        untracked = [name for name in sources if name not in tracks]
-        if len(untracked) == len(sources):
-            raise InputError(f"{config.data.tracks} has no track file for {some(untracked)}")
-        if untracked:
-            notes.append(f"clips with no track file are left out: {some(untracked)}")
-        if unfilmed := [name for name in tracks if name not in sources]:
-            notes.append(f"track files with no video are left out: {some(unfilmed)}")
-    ignore = settings.ignored_areas(config)
+    names, ignore = unique_names(list(scenes)), settings.ignored_areas(config)
     clips = [
-        open_clip(name, path, fps, scenes[path], tracks=(tracks or {}).get(name), ignore=ignore)
-        for name, path in sources.items()
-        if tracks is None or name in tracks
+        open_clip(name, path, fps, scene, ignore=ignore)
+        for name, (path, scene) in zip(names, scenes.items(), strict=True)
     ]
+    clips = settings.with_tracks(clips, config, "train", notes)
+    if not clips:
+        raise InputError(f"{config.data.tracks} has no track file for {some(names)}")
+    if unfilmed := [name for name in tracked if name not in names]:
+        notes.append(f"track files with no video are left out: {some(unfilmed)}")
     return clips, notes
 
 
 def _tracked(config: ConfigDict, fps: float, tracks: dict[str, Path]) -> list[Clip]:
-    size = settings.whole_pair(config, "size", "(width, height)")
-    if size is None or min(size) < 1:
-        raise InputError(
-            "give the tracks' videos with --config.data.root, "
-            "or their frame size with --config.data.size='(width, height)'"
-        )
-    ignore = settings.ignored_areas(config)
+    size, ignore = settings.frame_size(config, None), settings.ignored_areas(config)
     return [
         Clip(name, fps, size, tracks=path, frames=settings.tracked_length(path), ignore=ignore)
         for name, path in tracks.items()

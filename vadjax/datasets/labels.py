@@ -101,9 +101,9 @@ def check_boxes(
     if len(outside):
         problem = f"frame {frame[outside[0]]:.0f} is outside the clip's {frames} frames"
         raise table.error(outside[0], f"{problem}, which count from 0")
+    corners = "boxes are two corners, not a width and a height"
     table.require(
-        (box[:, 2:] >= box[:, :2]).all(axis=1),
-        "x_max or y_max is below its minimum; boxes are corners, not a width and a height",
+        (box[:, 2:] >= box[:, :2]).all(axis=1), f"a maximum is below its minimum; {corners}"
     )
 
 

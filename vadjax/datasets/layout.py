@@ -15,18 +15,19 @@ def find(root: Path | None, *paths: str) -> Path | None:
     for path in paths:
         place = root
         for part in path.lower().split("/"):
-            entries = visible(place) if place and place.is_dir() else []
-            place = next((entry for entry in entries if entry.name.lower() == part), None)
+            place = next((entry for entry in _entries(place) if entry.name.lower() == part), None)
         if place:
             return place
     return None
 
 
+def subfolders(folder: Path | None) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir()]
+
+
 def files_in(folder: Path | None, *suffixes: str) -> dict[str, Path]:
-    entries = visible(folder) if folder and folder.is_dir() else []
-    return by_name(
-        [p for p in entries if p.suffix.lower() in suffixes and p.stem.lower() not in _NOT_DATA]
-    )
+    files = [path for path in _entries(folder) if path.suffix.lower() in suffixes]
+    return _by_name([path for path in files if path.stem.lower() not in _NOT_DATA])
 
 
 def clips_in(folder: Path | None) -> dict[str, Path]:
@@ -34,12 +35,12 @@ def clips_in(folder: Path | None) -> dict[str, Path]:
     sources = sources_in(folder) if folder and folder.is_dir() else []
     names = {clip_name(path) for path in sources if not path.is_dir()}
     # Frames extracted beside their video are the same clip.
-    return by_name(
+    return _by_name(
         [p for p in sources if not (p.is_dir() and (p.name in names or p.name.endswith("_gt")))]
     )
 
 
-def by_name(paths: Sequence[Path]) -> dict[str, Path]:
+def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for path in paths:
         if named.setdefault(clip_name(path), path) != path:
@@ -51,3 +52,7 @@ def some(names: Sequence[str], limit: int = 6) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
+
+
+def _entries(folder: Path | None) -> list[Path]:
+    return visible(folder) if folder and folder.is_dir() else []

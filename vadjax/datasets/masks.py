@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +16,8 @@ from vadjax.errors import InputError
 from vadjax.metrics.truth import Masks, TrueRegions
 from vadjax.storage import atomic, cache_folder
 
+Arrays = dict[str, Any]
+
 _CACHE_VERSION = 1
 # Smaller pieces of a mask are slips of the pen, or slivers of an object that is cut in two.
 MIN_REGION_PIXELS = 16
@@ -21,32 +25,36 @@ MIN_REGION_PIXELS = 16
 MAX_GAP_FRAMES = 5
 
 
+def read_npz(path: Path) -> Arrays:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            return {name: np.asarray(array) for name, array in arrays.items()}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{path} is not an .npz file of numbers, or is damaged") from None
+
+
+def stored(files: Sequence[Path], compute: Callable[[], Arrays]) -> Arrays:
+    """Runs `compute` once for each state of the `files` that it reads."""
+    facts = [(str(path), (stat := path.stat()).st_size, stat.st_ctime_ns) for path in files]
+    key = hashlib.sha256(repr((_CACHE_VERSION, facts)).encode()).hexdigest()[:32]
+    path = cache_folder() / "truth" / f"{key}.npz"
+    with contextlib.suppress(InputError):
+        return read_npz(path)
+    arrays = compute()
+    with contextlib.suppress(OSError), atomic(path) as partial:
+        np.savez_compressed(partial, **arrays)
+    return arrays
+
+
 def lazy_masks(
     files: Sequence[Path], read: Callable[[], Iterable[np.ndarray]]
 ) -> Callable[[], Masks]:
-    """Defers `read`, and runs it once for each state of the `files` that it reads."""
-
-    @cache
-    def masks() -> Masks:
-        facts = [(str(path), (stat := path.stat()).st_size, stat.st_ctime_ns) for path in files]
-        key = hashlib.sha256(repr((_CACHE_VERSION, facts)).encode()).hexdigest()[:32]
-        path = cache_folder() / "masks" / f"{key}.npz"
-        with (
-            contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
-            np.load(path) as stored,
-        ):
-            return Masks(**stored)
-        packed = Masks.of(read())
-        with contextlib.suppress(OSError), atomic(path) as partial:
-            np.savez_compressed(partial, **packed._asdict())
-        return packed
-
-    return masks
+    return cache(lambda: Masks(**stored(files, lambda: Masks.of(read())._asdict())))
 
 
-def read_picture(path: Path, flags: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray:
+def read_picture(path: Path) -> np.ndarray:
     data = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(data, flags) if data.size else None
+    picture = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH) if data.size else None
     if picture is None:
         raise InputError(f"{path} is not a mask that can be read")
     return picture

@@ -8,10 +8,10 @@ from ml_collections import ConfigDict
 
 from vadjax.clip import Area, Clip
 from vadjax.datasets.inputs import user_path
-from vadjax.datasets.layout import files_in, find
+from vadjax.datasets.layout import files_in, find, some
 from vadjax.errors import InputError
 from vadjax.tables import read_table
-from vadjax.video.read import probe
+from vadjax.video.read import MAX_SIDE, MIN_SIDE, probe
 
 
 def ignored_areas(config: ConfigDict) -> tuple[Area, ...]:
@@ -33,7 +33,19 @@ def frame_rate(config: ConfigDict, usual: float) -> float:
     return float(config.data.fps or usual)
 
 
-def whole_pair(config: ConfigDict, name: str, form: str) -> tuple[int, int] | None:
+def frame_size(config: ConfigDict, usual: tuple[int, int] | None) -> tuple[int, int]:
+    size = _whole_pair(config, "size", "(width, height)") or usual
+    if size is None:
+        raise InputError(
+            "tracks need their videos, in --config.data.root, "
+            "or their frame size, as --config.data.size='(width, height)'"
+        )
+    if not all(MIN_SIDE <= side <= MAX_SIDE for side in size):
+        raise InputError(f"data.size is {size}; each side must be {MIN_SIDE} to {MAX_SIDE} pixels")
+    return size
+
+
+def _whole_pair(config: ConfigDict, name: str, form: str) -> tuple[int, int] | None:
     """A setting that is empty, or two whole numbers."""
     value = config.data[name]
     if value and not (len(value) == 2 and all(isinstance(n, int) and n >= 0 for n in value)):
@@ -43,7 +55,7 @@ def whole_pair(config: ConfigDict, name: str, form: str) -> tuple[int, int] | No
 
 def normal_part(clip: Clip, config: ConfigDict) -> Clip:
     """The clip cut to `data.normal_frames`, if that is set."""
-    span = whole_pair(config, "normal_frames", "(start, stop)")
+    span = _whole_pair(config, "normal_frames", "(start, stop)")
     if span is None:
         return clip
     start, stop = span
@@ -66,6 +78,16 @@ def track_files(config: ConfigDict, split: str) -> dict[str, Path] | None:
     if config.data.name != "folder":
         raise InputError(f"{root} has no train or test folder; data.tracks needs them")
     return files_in(root, ".txt", ".csv")
+
+
+def with_tracks(clips: list[Clip], config: ConfigDict, split: str, notes: list[str]) -> list[Clip]:
+    """The clips with their ready tracks, if any are set. Those that lack them go into `notes`."""
+    tracks = track_files(config, split)
+    if tracks is None:
+        return clips
+    if untracked := [clip.name for clip in clips if clip.name not in tracks]:
+        notes.append(f"{split} clips with no track file are left out: {some(untracked)}")
+    return [replace(clip, tracks=tracks[clip.name]) for clip in clips if clip.name in tracks]
 
 
 def tracked_length(path: Path) -> int:

@@ -19,6 +19,7 @@ SHANGHAITECH = Benchmark(
     size=(856, 480),
     counts={"train": 330, "test": 107},
     scene=lambda name: name.split("_")[0],
+    hr="HR-ShanghaiTech: six clips are left out",
 )
 # The clips that HR-ShanghaiTech leaves out.
 NOT_HUMAN = frozenset({"01_0130", "01_0135", "01_0136", "06_0144", "06_0145", "12_0152"})

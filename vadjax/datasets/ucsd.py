@@ -11,10 +11,10 @@ from vadjax.datasets import labels
 from vadjax.datasets.benchmark import Benchmark, assemble
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import user_path
-from vadjax.datasets.layout import clips_in, find
+from vadjax.datasets.layout import clips_in, find, subfolders
 from vadjax.datasets.masks import picture_masks
 from vadjax.errors import InputError
-from vadjax.video.read import pictures, visible
+from vadjax.video.read import pictures
 
 _ARCHIVE = "UCSD_Anomaly_Dataset.v1p2"
 _SOURCE = "http://www.svcl.ucsd.edu/projects/anomaly/dataset.htm"
@@ -40,8 +40,8 @@ def load(config: ConfigDict) -> Dataset:
     sources = {number: videos["test"][name] for number, name in names.items()}
     mask_files = {
         labels.clip_number(folder.name): pictures(folder)
-        for folder in (visible(test) if test else ())
-        if folder.is_dir() and folder.name.endswith("_gt") and pictures(folder)
+        for folder in subfolders(test)
+        if folder.name.endswith("_gt") and pictures(folder)
     }
     lengths = dict(enumerate(TEST_LENGTHS[subset], 1))
     counted = {number: labels.stated_length(source) for number, source in sources.items()}

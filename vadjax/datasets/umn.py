@@ -31,6 +31,7 @@ def load(config: ConfigDict) -> Dataset:
     root = UMN.root(config)
     folder = root.parent if root.is_file() else root
     files = {root.stem: root} if root.is_file() else clips_in(root)
+    spans: dict[int, tuple[Path, int, int | None]]
     spans = {clip_number(n): (path, 0, None) for n, path in files.items() if n.isdigit()}
     whole = next((path for name, path in files.items() if "crowd-activity" in name.lower()), None)
     if whole:
@@ -39,8 +40,6 @@ def load(config: ConfigDict) -> Dataset:
     onsets = _read_onsets(onset_file) if onset_file else {}
     if not spans and not onsets:
         raise UMN.missing(root)
-    if config.data.tracks:
-        raise InputError("umn takes no data.tracks: its training and test frames share their files")
 
     truth = {}
     for number, onset in onsets.items():
@@ -62,6 +61,8 @@ def load(config: ConfigDict) -> Dataset:
         for found, what in ((spans, "video"), (onsets, f"an onset in {folder / 'onsets.csv'}"))
         if len(found) < len(SCENES)
     ]
+    train = settings.with_tracks(train, config, "train", gaps)
+    test = settings.with_tracks(test, config, "test", gaps)
     labels = (
         f"our protocol: each clip's first {TRAINING_FRAMES} frames are for training, "
         f"the {ANOMALOUS_FRAMES} from its onset are anomalous, and later ones are left out"

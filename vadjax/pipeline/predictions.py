@@ -1,6 +1,5 @@
 """Scores and boxes on disk, in the field's formats: ours, and anyone's."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import folded, user_path
 from vadjax.datasets.labels import check_boxes, read_array
 from vadjax.datasets.layout import files_in, some
+from vadjax.datasets.masks import read_npz
 from vadjax.errors import InputError
 from vadjax.metrics.frames import frame_scores, smooth
 from vadjax.regions import Heat, Regions
@@ -22,7 +22,6 @@ from vadjax.tables import read_table
 COLUMNS = ("frame", "x_min", "y_min", "x_max", "y_max", "score")
 # The subfolder for what the field's formats cannot hold: unsmoothed scores and heat.
 DETAILS = "details"
-_DAMAGED = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile)
 
 
 class Prediction(NamedTuple):
@@ -86,10 +85,9 @@ def read_predictions(
             name: _with_details(Prediction(score, score, boxes.get(name)), details.get(name))
             for name, score in scores.items()
         }
-        protocol = {"frame_scores": "as given"}
         if details:
             return predictions, {}
-        protocol |= {"smoothing": "none added", "scaling": "none added"}
+        protocol = {"frame_scores": "as given", "smoothing": "none added", "scaling": "none added"}
     # Which videos are at hand says nothing about predictions that were made elsewhere.
     return predictions, protocol | {"partial": len(predictions) < dataset.test_clips, "notes": []}
 
@@ -99,11 +97,7 @@ def _score_arrays(folder: Path) -> dict[str, tuple[str, np.ndarray]]:
         return {name: (str(p), read_array(p)) for name, p in files_in(folder, ".npy").items()}
     if not folder.exists():
         raise InputError(f"{folder} does not exist")
-    try:
-        with np.lib.npyio.NpzFile(folder) as file:
-            return {name: (f"{folder}, array {name},", np.asarray(file[name])) for name in file}
-    except _DAMAGED:
-        raise InputError(f"{folder} is neither a folder of predictions nor an .npz file") from None
+    return {name: (f"{name} in {folder}", array) for name, array in read_npz(folder).items()}
 
 
 def _by_clip(files: Mapping[str, Any], dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -138,6 +132,9 @@ def _read_boxes(path: Path, frames: int) -> Regions:
     rows = table.numbers(table.positions(COLUMNS))
     if not table.header and table.rows and len(table.first_fields()) > len(COLUMNS):
         raise table.error(0, f"the columns must be {','.join(COLUMNS)}, or named in a header")
+    header = {name.lower() for name in table.header}
+    if header & {"w", "width", "bb_width"} and not header & {"x_max", "xmax"}:
+        raise InputError(f"{path}: boxes are two corners, not a width and a height")
     check_boxes(table, rows[:, 0], rows[:, 1:5], frames)
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     # Scores keep their precision: rounding them would make ties.
@@ -147,13 +144,11 @@ def _read_boxes(path: Path, frames: int) -> Regions:
 def _with_details(prediction: Prediction, path: Path | None) -> Prediction:
     if path is None:
         return prediction
-    try:
-        with np.lib.npyio.NpzFile(path) as file:
-            raw, heat = file["raw"], Heat(file["heat_frame"], file["heat_score"])
-    except _DAMAGED:
-        raise InputError(f"{path} is damaged; make the predictions again") from None
-    raw = _checked_scores(raw, str(path), len(prediction.score))
-    return prediction._replace(raw=raw, heat=heat)
+    arrays = read_npz(path)
+    if set(arrays) != {"raw", "heat_frame", "heat_score"}:
+        raise InputError(f"{path} was not written by vadjax; move it out of {path.parent}")
+    raw = _checked_scores(arrays["raw"], str(path), len(prediction.score))
+    return prediction._replace(raw=raw, heat=Heat(arrays["heat_frame"], arrays["heat_score"]))
 
 
 def _from_boxes(

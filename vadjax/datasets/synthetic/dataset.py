@@ -10,7 +10,6 @@ from vadjax.datasets.synthetic.film import Film
 from vadjax.datasets.synthetic.world import Script
 from vadjax.errors import InputError
 from vadjax.storage import cache_folder
-from vadjax.video.read import MAX_SIDE, MIN_SIDE
 
 # Raise it whenever the drawing changes, so that old videos are not paired with new truth.
 VERSION = 1
@@ -26,9 +25,7 @@ def load(config: ConfigDict) -> Dataset:
     if config.data.tracks:
         raise InputError("the synthetic data set takes no data.tracks")
     fps = settings.frame_rate(config, Film.fps)
-    width, height = settings.whole_pair(config, "size", "(width, height)") or Film.size
-    if not all(MIN_SIDE <= side <= MAX_SIDE and side % 2 == 0 for side in (width, height)):
-        raise InputError(f"data.size must be two even numbers from {MIN_SIDE} to {MAX_SIDE}")
+    width, height = (side + side % 2 for side in settings.frame_size(config, Film.size))
     root = user_path(config.data.root) if config.data.root else cache_folder() / "synthetic"
     folder = root / f"plaza{VERSION}_seed{config.seed}_{width}x{height}_{fps:g}fps"
     plans = TRAIN | TEST
