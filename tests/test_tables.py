@@ -62,6 +62,7 @@ def test_short_tables_keep_their_shape(tmp_path, content, rows):
     [
         ("1,2,3\n\n4,x,6\n", "line 3: 'x' is not a number"),
         ("x,2,3\n4,5,6\n", "line 1: 'x' is not a number"),
+        ("1,2,3\n#N/A,5,6\n", "line 2: '#N/A' is not a number"),
         ("1,2,3\n4,,6\n", "line 2: '' is not a number"),
         ("1,2,3\n4,5\n", "line 2: 2 columns, but 3"),
         ("1,2\n4,5\n", "line 1: 2 columns, but 3"),

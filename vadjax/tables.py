@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from vadjax.errors import InputError
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# A spreadsheet's error cell starts like a comment.
+_COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _PADDING = ' \t\xa0,;|"\x1a'
 _MAX_HEADING_LINES = 20
 
@@ -75,6 +77,11 @@ class Table:
         self.require(np.isfinite(values).all(axis=1), "a value is NaN or infinite")
         return values
 
+    def whole_numbers(self, places: Sequence[int]) -> Int[np.ndarray, "row col"]:
+        values = self.numbers(places)
+        self.require((values == np.floor(values)).all(axis=1), "a value is not a whole number")
+        return values.astype(int)
+
     def _numbers_by_row(self, places: Sequence[int], ragged: bool) -> Float[np.ndarray, "row col"]:
         """Reads what NumPy cannot (quotes, text columns, decimal commas), or finds the fault."""
         values = np.empty((len(self.rows), len(places)))
@@ -116,8 +123,8 @@ def read_table(path: Path) -> Table:
         heading.append(every[number - 1])
     else:
         delimiter = _header_delimiter(path, heading)
-    skipped = set(heading)
-    lines = [n for n in lines if every[n - 1] not in skipped and every[n - 1][0] != "#"]
+    skipped = {*heading, *filter(_COMMENT.match, every if "#" in text else ())}
+    lines = [number for number in lines if every[number - 1] not in skipped] if skipped else lines
     header = _split(heading[-1].lstrip("# "), delimiter) if heading else []
     return Table(path, header, [every[number - 1] for number in lines], lines, delimiter)
 
@@ -161,7 +168,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _delimiter(line: str) -> str:
     """The separator that finds the most numbers, or nothing if the line is mainly words."""
-    if line.startswith("#"):
+    if _COMMENT.match(line):
         return ""
     numeric = {mark: list(map(_is_number, _split(line, mark))) for mark in _DELIMITERS}
     # A MOTS mask may hold numbers between semicolons; "1,5;2,5" has two between its commas too.
@@ -174,7 +181,7 @@ def _delimiter(line: str) -> str:
 
 def _header_delimiter(path: Path, heading: list[str]) -> str:
     """A file with no rows may hold a header, but prose must not pass for an empty table."""
-    words = [line for line in heading if not line.startswith("#")]
+    words = [line for line in heading if not _COMMENT.match(line)]
     last = words[-1] if words else ","
     delimiter = max(_DELIMITERS, key=last.count)
     if len(heading) == _MAX_HEADING_LINES or (words and len(_split(last, delimiter)) < 3):

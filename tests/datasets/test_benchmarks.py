@@ -238,6 +238,20 @@ def test_umn(tmp_path, file, start, onsets):
     assert dataset.partial
 
 
+@pytest.mark.parametrize(
+    ("onsets", "message"),
+    [
+        ("clip,scene,frames\n02,1,808", "columns named clip and onset"),
+        ("2,1.300", "not a whole number"),
+        ("2,150", "after frame 200"),
+        ("2,300\n2,400", "line 2: clip 2 already has the onset 300"),
+    ],
+)
+def test_bad_onsets(tmp_path, onsets, message):
+    with pytest.raises(InputError, match=message):
+        load("umn", text(tmp_path / "onsets.csv", onsets).parent)
+
+
 def test_stanford_drone(tmp_path):
     for scene in ("gates", "quad"):
         video(tmp_path / f"videos/{scene}/video0/video.mov", 8)

@@ -107,7 +107,7 @@ def test_our_files_give_the_same_metrics(dataset, tmp_path):
     for name, found in predictions.items():
         write_predictions(tmp_path, name, found)
     again, protocol = read_predictions(tmp_path, dataset, smoothing_seconds=5)
-    assert evaluate(dataset, again, protocol) == evaluate(dataset, predictions, {})
+    assert evaluate(dataset, again, protocol) == evaluate(dataset, predictions, protocol)
     np.testing.assert_array_equal(again["a"].regions.box, predictions["a"].regions.box)
 
 

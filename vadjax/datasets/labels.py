@@ -49,7 +49,7 @@ def mark(spans: Iterable[Span], frames: int, source: str) -> Bool[np.ndarray, " 
 
 def stated_length(source: Path) -> int:
     """The length that a folder or a header gives; evaluation checks it against the decoded one."""
-    return len(pictures(source)) if source.is_dir() else probe(source).frames or 0
+    return probe(source).frames or 0
 
 
 def read_array(path: Path) -> np.ndarray:

@@ -108,7 +108,7 @@ def _truth(file: Path | None, maps: list[Path], frames: int, keep: np.ndarray | 
 def _read_ranges(path: Path) -> Int[np.ndarray, "track 3"]:
     """Rows of object, first frame and last frame, in order of object."""
     table = read_table(path)
-    rows = table.numbers(table.positions(("object_id", "first_frame", "last_frame"))).astype(int)
+    rows = table.whole_numbers(table.positions(("object_id", "first_frame", "last_frame")))
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
 

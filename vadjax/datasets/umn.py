@@ -73,15 +73,14 @@ def load(config: ConfigDict) -> Dataset:
 def _read_onsets(path: Path) -> dict[int, int]:
     """The frame of each clip, from 0, at which the crowd starts to run."""
     table = read_table(path)
-    header = [name.lower() for name in table.header]
+    if table.header and not {"clip", "onset"} <= {name.lower() for name in table.header}:
+        raise InputError(f"{path} needs columns named clip and onset")
     # Without a header, the clip comes first and the onset last.
-    last = max(len(table.first_fields()) - 1, 1)
-    named = {"clip", "onset"} <= set(header)
-    rows = table.numbers(table.positions(("clip", "onset")) if named else (0, last))
-    table.require((rows == np.floor(rows)).all(axis=1), "clip and onset must be whole numbers")
+    ends = (0, max(len(table.first_fields()) - 1, 1))
+    rows = table.whole_numbers(table.positions(("clip", "onset")) if table.header else ends)
     table.require(rows[:, 1] > TRAINING_FRAMES, f"the onset must be after frame {TRAINING_FRAMES}")
     onsets: dict[int, int] = {}
-    for row, (clip, onset) in enumerate(rows.astype(int).tolist()):
+    for row, (clip, onset) in enumerate(rows.tolist()):
         if onsets.setdefault(clip, onset) != onset:
             raise table.error(row, f"clip {clip} already has the onset {onsets[clip]}")
     return onsets

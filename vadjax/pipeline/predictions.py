@@ -86,7 +86,7 @@ def read_predictions(
             for name, score in scores.items()
         }
         if details:
-            return predictions, {}
+            return predictions, {"frame_scores": "as a run of vadjax smoothed and saved them"}
         protocol = {"frame_scores": "as given", "smoothing": "none added", "scaling": "none added"}
     # Which videos are at hand says nothing about predictions that were made elsewhere.
     return predictions, protocol | {"partial": len(predictions) < dataset.test_clips, "notes": []}

@@ -12,7 +12,7 @@ from vadjax.errors import InputError
 from vadjax.storage import cache_folder
 
 # Raise it whenever the drawing changes, so that old videos are not paired with new truth.
-VERSION = 1
+VERSION = 2
 # Each clip's seconds and anomalies.
 TRAIN = {f"normal_{number}": (15.0, ()) for number in range(1, 5)}
 TEST = {

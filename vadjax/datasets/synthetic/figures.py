@@ -1,6 +1,7 @@
 """People and a van as convex polygons: metres ahead of and above the place where they stand."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _HALF_TURN = np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 7))
 # Metres covered by two steps of a person of usual height.
 WALKING_STRIDE, RUNNING_STRIDE = 1.4, 2.9
 VAN_LENGTH = 3.9
+# The poses in one stride, which all people share.
+_POSES = 128
 
 
 class Figure(NamedTuple):
@@ -47,7 +50,19 @@ class Looks(NamedTuple):
 
 def person(looks: Looks, distance: float, running: bool = False, fallen: float = 0.0) -> Figure:
     """A jointed body `distance` metres into its walk; `fallen` goes from 0, upright, to 1, flat."""
-    phase = math.tau * distance / ((RUNNING_STRIDE if running else WALKING_STRIDE) * looks.size)
+    strides = distance / ((RUNNING_STRIDE if running else WALKING_STRIDE) * looks.size)
+    phase = math.tau * (round(strides * _POSES) % _POSES) / _POSES
+    bones, flesh = _pose(phase, running, fallen)
+    polygons = looks.size * (bones + looks.girth * flesh)
+    if fallen:
+        polygons = polygons * np.exp(-1.53j * fallen) + 0.8 * fallen
+    flight = 0.09 * math.sin(phase) ** 2 if running else 0.0
+    return Figure(polygons + 1j * (flight - polygons.imag.min()), _colours(looks))
+
+
+@lru_cache(maxsize=4 * _POSES)
+def _pose(phase: float, running: bool, fallen: float) -> tuple[np.ndarray, np.ndarray]:
+    """The body's parts from back to front, with the hip at the origin."""
     swing, bend, elbow, lean = (0.8, 1.7, 1.5, 0.25) if running else (0.38, 0.95, 0.3, 0.04)
     swing, bend = swing * (1 - 0.7 * fallen), bend * (1 - 0.6 * fallen)
     up = complex(math.sin(lean), math.cos(lean))
@@ -56,40 +71,33 @@ def person(looks: Looks, distance: float, running: bool = False, fallen: float =
     def limb(length: float, angle: float) -> complex:
         return length * complex(math.sin(angle), -math.cos(angle))
 
-    def side(phase: float, shade: float) -> list[tuple]:
+    def leg(phase: float) -> list[tuple]:
         thigh = swing * math.sin(phase) + 0.14 * bend
         shin = thigh - bend * (0.1 + 0.9 * (0.5 + 0.5 * math.cos(phase + 0.45)) ** 2.5)
         knee = limb(0.44, thigh)
         ankle = knee + limb(0.43, shin)
-        arm = -0.9 * swing * math.sin(phase) + fallen * (1.6 + shade)
-        joint = shoulder + limb(0.29, arm)
-        hand = joint + limb(0.27, arm + elbow * (1 - 0.4 * math.sin(phase)))
-        trousers, sleeve, skin = (
-            _shaded(colour, shade) for colour in (looks.trousers, looks.top, looks.skin)
-        )
-        return [
-            (ankle, ankle + limb(0.15, 0.6 * shin + 1.5), 0.045, 0.035, _SHOE),
-            (knee, ankle + 0.04j, 0.066, 0.048, trousers),
-            (0, knee, 0.1, 0.068, trousers),
-            (joint, hand, 0.04, 0.036, skin),
-            (shoulder, joint, 0.058, 0.047, _shaded(sleeve, 0.84)),
-        ]
+        foot = (ankle, ankle + limb(0.15, 0.6 * shin + 1.5), 0.045, 0.035)
+        return [foot, (knee, ankle + 0.04j, 0.066, 0.048), (0, knee, 0.1, 0.068)]
 
-    near = side(phase, 1.0)
-    parts = [
-        *side(phase + math.pi, 0.78),
-        *near[:3],
-        (shoulder, head, 0.05, 0.045, looks.skin),
-        (0.08 * up, shoulder - 0.05 * up, 0.125, 0.14, looks.top),
-        (head - 0.02 + 0.01j, head - 0.01 + 0.03j, 0.1, 0.1, looks.hair),
-        (head + 0.03 - 0.035j, head + 0.025 - 0.005j, 0.072, 0.076, looks.skin),
-        *near[3:],
-    ]
-    polygons = _capsules(np.array([part[:4] for part in parts]), looks.girth) * looks.size
-    if fallen:
-        polygons = polygons * np.exp(-1.53j * fallen) + 0.8 * fallen
-    flight = 0.09 * math.sin(phase) ** 2 if running else 0.0
-    return Figure(polygons + 1j * (flight - polygons.imag.min()), [part[4] for part in parts])
+    def arm(phase: float) -> list[tuple]:
+        angle = -0.9 * swing * math.sin(phase) + 2.5 * fallen
+        joint = shoulder + limb(0.29, angle)
+        hand = joint + limb(0.27, angle + elbow * (1 - 0.4 * math.sin(phase)))
+        return [(joint, hand, 0.04, 0.036), (shoulder, joint, 0.058, 0.047)]
+
+    neck, trunk = (shoulder, head, 0.05, 0.045), (0.08 * up, shoulder - 0.05 * up, 0.125, 0.14)
+    hair = (head - 0.02 + 0.01j, head - 0.01 + 0.03j, 0.1, 0.1)
+    face = (head + 0.03 - 0.035j, head + 0.025 - 0.005j, 0.072, 0.076)
+    far = [*leg(phase + math.pi), *arm(phase + math.pi)]
+    return _capsules([*far, *leg(phase), neck, trunk, hair, face, *arm(phase)])
+
+
+@lru_cache(maxsize=256)
+def _colours(looks: Looks) -> list[Colour]:
+    """One for each part of `_pose`."""
+    leg, arm = [_SHOE, looks.trousers, looks.trousers], [looks.skin, _shaded(looks.top, 0.84)]
+    far = [_shaded(colour, 0.78) for colour in leg + arm]
+    return [*far, *leg, looks.skin, looks.top, looks.hair, looks.skin, *arm]
 
 
 def van(distance: float) -> Figure:
@@ -112,8 +120,8 @@ def van(distance: float) -> Figure:
     ]
     spoke = 0.15 * np.exp(-1j * distance / 0.35)
     for axle in (-1.2 + 0.35j, 1.2 + 0.35j):
-        rings = np.array([(axle, axle + 1e-3, radius, radius) for radius in (0.35, 0.19)])
-        wheel = _capsules(np.vstack([rings, (axle - spoke, axle + spoke, 0.03, 0.03)]))
+        rings = [(axle, axle + 1e-3, radius, radius) for radius in (0.35, 0.19)]
+        wheel = np.add(*_capsules([*rings, (axle - spoke, axle + spoke, 0.03, 0.03)]))
         panels += zip(wheel.tolist(), (dark, (176, 174, 172), dark), strict=True)
     corners = 2 * len(_HALF_TURN)
     polygons = [points + points[-1:] * (corners - len(points)) for points, _ in panels]
@@ -124,11 +132,15 @@ def _panel(left: float, bottom: float, right: float, top: float) -> list[complex
     return [complex(left, bottom), complex(left, top), complex(right, top), complex(right, bottom)]
 
 
-def _capsules(parts: np.ndarray, girth: float = 1.0) -> np.ndarray:
-    """Tapered, round-ended bars, from rows of start, end, and the radius at each."""
-    start, end, start_radius, end_radius = parts.T[:, :, None]
-    cap = girth * (end - start) / np.abs(end - start) * _HALF_TURN
-    return np.concatenate([end + end_radius * cap, start - start_radius * cap], axis=1)
+def _capsules(parts: list[tuple]) -> tuple[np.ndarray, np.ndarray]:
+    """Tapered, round-ended bars, from rows of start, end, and the radius at each.
+
+    A corner is the sum of the two results: the end that it belongs to, and the way from there.
+    """
+    start, end, start_radius, end_radius = np.array(parts).T[:, :, None]
+    cap = (end - start) / np.abs(end - start) * _HALF_TURN
+    ends = np.repeat(np.hstack([end, start]), len(_HALF_TURN), axis=1)
+    return ends, np.hstack([end_radius * cap, -start_radius * cap])
 
 
 def _shaded(colour: Colour, shade: float) -> Colour:

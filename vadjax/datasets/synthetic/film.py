@@ -20,7 +20,10 @@ from vadjax.video.write import video_writer
 
 # The sensor's noise: its standard deviation in grey levels, and how many patterns there are.
 _NOISE, _NOISE_OFFSETS = 1.6, 1 << 16
-_SHADOW = 0.24
+# The light that a soft shadow lets through, with this many pixels to its half width and depth.
+_SHADOW_UNIT = 10
+_DOWN, _ACROSS = np.mgrid[-22:23, -15:16] / _SHADOW_UNIT
+_SHADOW = np.dstack([255.5 - 61 * np.exp(-(_ACROSS**4) - _DOWN**2)] * 3).astype(np.uint8)
 # Polygons are drawn in sixteenths of a pixel.
 _SHIFT = 4
 
@@ -160,6 +163,8 @@ def _cast_shadow(image: UInt8[np.ndarray, "height width 3"], actor: Actor, camer
     wide, deep = metre * (0.5 * (front - back) + 0.2), metre * (0.1 + 0.05 * (front - back))
     left, top = max(int(x - 1.5 * wide), 0), max(int(y - 2.2 * deep), 0)
     patch = image[top : max(int(y + 2.2 * deep) + 2, 0), left : max(int(x + 1.5 * wide) + 2, 0)]
-    across = np.exp(-(((np.arange(patch.shape[1]) + left - x) / wide) ** 4))
-    down = np.exp(-(((np.arange(patch.shape[0]) + top - y) / deep) ** 2))
-    patch[:] = patch * (1 - _SHADOW * down[:, None] * across)[..., None] + 0.5
+    if patch.size:
+        across, down = wide / _SHADOW_UNIT, deep / _SHADOW_UNIT
+        matrix = [[across, 0, x - left - 1.5 * wide], [0, down, y - top - 2.2 * deep]]
+        light = cv2.warpAffine(_SHADOW, np.array(matrix), patch.shape[1::-1], borderValue=[255] * 3)
+        cv2.multiply(patch, light, patch, 1 / 255)
