@@ -5,6 +5,7 @@ Run as `python -m benchmarks.metrics`. With `$VADJAX_DATA`, ShanghaiTech's detec
 
 import os
 import tempfile
+import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -67,9 +68,11 @@ def as_rows(tables: list, last: str) -> list[tuple]:
 
 
 def timed(work: Callable, repeat: int) -> tuple[float, np.ndarray]:
-    """The median seconds, and the answer."""
+    """The median CPU seconds (all the work is on one thread), and the answer."""
     answers = []
-    seconds = timeit.repeat(lambda: answers.append(work()), number=1, repeat=repeat)
+    seconds = timeit.repeat(
+        lambda: answers.append(work()), timer=time.process_time, number=1, repeat=repeat
+    )
     return float(np.median(seconds)), np.asarray(answers[0])
 
 

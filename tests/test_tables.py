@@ -27,6 +27,7 @@ def saved(tmp_path, content):
         "# frame x_min score\n1 2.5 -3\n# a remark\n4 5 600\n",
         "\n1,2.5,-3\n\n,,\n  \n4,5,600\n\n",
         "1;2.5;-3\n4;5;600\n",
+        ",Report\n1,2.5,-3\n4,5,600\n",
         "sep=;\n1;2,5;-3\n4;5;600\n",
         "1,0;2,5;-3,0\n4,0;5,0;600,0\n",
         "1\t2,5\t-3\n4\t5\t600\n",
@@ -45,7 +46,7 @@ def test_ordinary_files_read_like_clean_ones(tmp_path, content, columns):
 
 
 def test_a_header_may_reorder_the_columns(tmp_path):
-    path = saved(tmp_path, "score,frame,x_min\n-3,1,2.5\n600,4,5\n")
+    path = saved(tmp_path, "score,frame,x_min\n# a remark\n-3,1,2.5\n600,4,5\n")
     assert read_numbers(path, NAMES).tolist() == ROWS
 
 
@@ -70,7 +71,7 @@ def test_short_tables_keep_their_shape(tmp_path, content, rows):
         ("1,2,3\n4,nan,6\n", "line 2: a value is NaN"),
         ("1\t2\t3\n1,234\t5\t6\n", "line 2: the comma in 1,234 is ambiguous"),
         ("1,2,3\n".encode("utf-16"), "not UTF-8"),
-        ("this is no table at all\n", "not a table"),
+        ("Sorry, no table, no rows\n", "not a table"),
         ("score,frame,left\n1,2,3\n", "it needs frame, x_min, score"),
     ],
 )

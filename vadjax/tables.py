@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)"
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # A spreadsheet's error cell starts like a comment.
 _COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
+_HEADER = re.compile(r"\W*(frame|time|track|id|object|clip)", re.IGNORECASE)
 _PADDING = ' \t\xa0,;|"\x1a'
 _MAX_HEADING_LINES = 20
 
@@ -125,8 +126,8 @@ def read_table(path: Path) -> Table:
         delimiter = _header_delimiter(path, heading)
     skipped = {*heading, *filter(_COMMENT.match, every if "#" in text else ())}
     lines = [number for number in lines if every[number - 1] not in skipped] if skipped else lines
-    header = _split(heading[-1].lstrip("# "), delimiter) if heading else []
-    return Table(path, header, [every[number - 1] for number in lines], lines, delimiter)
+    rows = [every[number - 1] for number in lines]
+    return Table(path, _header(heading, rows, delimiter), rows, lines, delimiter)
 
 
 def read_numbers(path: Path, columns: int | Sequence[str]) -> Float[np.ndarray, "row col"]:
@@ -182,10 +183,13 @@ def _delimiter(line: str) -> str:
 def _header_delimiter(path: Path, heading: list[str]) -> str:
     """A file with no rows may hold a header, but prose must not pass for an empty table."""
     words = [line for line in heading if not _COMMENT.match(line)]
-    last = words[-1] if words else ","
-    delimiter = max(_DELIMITERS, key=last.count)
-    if len(heading) == _MAX_HEADING_LINES or (words and len(_split(last, delimiter)) < 3):
+    if len(heading) == _MAX_HEADING_LINES or (words and not _HEADER.match(words[-1])):
         raise InputError(f"{path} is not a table of numbers")
-    if delimiter == " " and words and not re.match(r"\W*(frame|track|time|clip)", last, re.I):
-        raise InputError(f"{path} is not a table of numbers")
-    return delimiter
+    return max(_DELIMITERS, key="".join(heading[-1:]).count)
+
+
+def _header(heading: list[str], rows: list[str], delimiter: str) -> list[str]:
+    """The last line above the rows that has too many fields to be a title or a remark."""
+    needed = min(len(_split(rows[0], delimiter)), 3) if rows else 1
+    lines = (_split(line.lstrip("# "), delimiter) for line in reversed(heading))
+    return next((names for names in lines if sum(map(bool, names)) >= needed), [])

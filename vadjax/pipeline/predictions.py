@@ -107,7 +107,7 @@ def _by_clip(files: Mapping[str, Any], dataset: Dataset, folder: Path) -> dict[s
     names = {folded(name): name for name in [*dataset.truth, *(c.name for c in dataset.test)]}
     if strays := [name for name in files if folded(name) not in names]:
         raise InputError(
-            f"{folder}: {some(strays)} matches no test clip of {dataset.name}, "
+            f"{folder}: {strays[0]} matches no test clip of {dataset.name}, "
             f"whose clips are {some(list(dataset.truth), 3)}"
         )
     matched = {names[folded(name)]: file for name, file in files.items()}
