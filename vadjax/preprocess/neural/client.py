@@ -18,7 +18,7 @@ from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.preprocess.neural.keyframes import detection_stride
 from vadjax.preprocess.neural.messages import Message, packed, receive, send
-from vadjax.preprocess.neural.recipe import Recipe
+from vadjax.preprocess.neural.recipe import Recipe, SetupError
 from vadjax.preprocess.ready import ReadySensor
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.tracks.boxes import Boxes
@@ -51,8 +51,9 @@ class Worker:
                     f"the process that runs the networks ended with status {process.returncode}; "
                     "it may have run out of memory"
                 ) from None
-        if "refusal" in reply:
-            raise InputError(str(reply["refusal"]))
+        for key, kind in (("setup", SetupError), ("refusal", InputError)):
+            if key in reply:
+                raise kind(str(reply[key]))
         if "failure" in reply:
             raise RuntimeError(f"in the process that runs the networks:\n{reply['failure']}")
         return reply
@@ -67,7 +68,7 @@ class Worker:
 
 def _start() -> "subprocess.Popen[bytes]":
     if not all(map(importlib.util.find_spec, ("torch", "transformers", "ultralytics"))):
-        raise InputError(
+        raise SetupError(
             "the fast and paper presets need the neural extra: pip install 'vadjax[neural]', "
             "or use --config.extract.preset=motion"
         )

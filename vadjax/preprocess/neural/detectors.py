@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torchvision.ops import batched_nms, box_convert
 
-from vadjax.errors import InputError
 from vadjax.preprocess.neural.hardware import fast_precision, normalised
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
+from vadjax.preprocess.neural.recipe import SetupError
 from vadjax.tracks.tracing import cut
 
 # DETR's own input size. At three quarters of it, 3% of small people were lost.
@@ -67,11 +67,11 @@ class Yolo:
         try:
             self.model = YOLO(file)
         except Exception as error:  # Whatever unpickling a foreign file raises.
-            raise InputError(
+            raise SetupError(
                 f"{file} is not a model that Ultralytics can load ({type(error).__name__})"
             ) from None
         if masks and self.model.task != "segment":
-            raise InputError(f"{file} gives no masks; name a segmenter, or segmentation weights")
+            raise SetupError(f"{file} gives no masks; name a segmenter, or segmentation weights")
         self.ids = _class_ids(self.model.names, classes)
         self.names, self.device, self.masks = (
             dict(zip(self.ids, classes, strict=True)),
@@ -102,7 +102,7 @@ class Yolo:
 def _class_ids(known: Mapping[int, str], classes: Sequence[str]) -> list[int]:
     ids = {name.lower(): int(number) for number, name in known.items() if name != "N/A"}
     if unknown := [name for name in classes if name not in ids]:
-        raise InputError(f"the detector has no class {unknown[0]!r}; it has {', '.join(ids)}")
+        raise SetupError(f"the detector has no class {unknown[0]!r}; it has {', '.join(ids)}")
     return [ids[name] for name in classes]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from jaxtyping import UInt8
 
-from vadjax.errors import InputError
+from vadjax.preprocess.neural.recipe import SetupError
 
 _MEAN = 255 * torch.tensor([0.485, 0.456, 0.406])
 _DEVIATION = 255 * torch.tensor([0.229, 0.224, 0.225])
@@ -16,7 +16,7 @@ def choose_device(name: str) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError):
-        raise InputError(f"extract.device={name} is not a torch device of this machine") from None
+        raise SetupError(f"extract.device={name} is not a torch device of this machine") from None
 
 
 def fast_precision(device: torch.device) -> torch.dtype:

@@ -15,7 +15,7 @@ from vadjax.tracks.boxes import Boxes, clipped, sides
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
 
-KEY_FRAME_SECONDS = 0.2
+KEY_FRAME_SECONDS = 0.08  # At 0.12, 3% of the people that DETR finds in every frame were lost.
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 
@@ -95,15 +95,13 @@ class KeyFrames:
 
 
 def _between(before: Tracks, after: Tracks, share: float, frame: int) -> Tracks:
-    """Tracks that both key frames have move in a line.
-
-    One that only the nearer has is left out: held still, it would seem to stop dead.
-    """
-    if share < 1:
-        _, old, new = np.intersect1d(before.track, after.track, return_indices=True)
-        box = (1 - share) * before.box[old] + share * after.box[new]
-        after = replace(after[new], box=box)
-    return replace(after, frame=np.full(len(after), frame, np.int32))[np.argsort(after.track)]
+    """The nearer key frame's tracks. Those that both have move in a line."""
+    nearer = after if share >= 0.5 else before
+    _, old, new = np.intersect1d(before.track, after.track, return_indices=True)
+    box = nearer.box.copy()
+    box[new if nearer is after else old] = (1 - share) * before.box[old] + share * after.box[new]
+    rows = replace(nearer, frame=np.full(len(nearer), frame, np.int32), box=box)
+    return rows[np.argsort(rows.track)]
 
 
 def _chained(cameras: Sequence[Camera]) -> Camera:

@@ -1,6 +1,5 @@
 """The models that a config names."""
 
-import functools
 import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +15,10 @@ PRESET_MODELS = {
     "fast": ("facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny", ""),
     "paper": ("yolo26x.pt", "facebook/sam-vit-huge", "timm/resnet18.a1_in1k"),
 }
+
+
+class SetupError(InputError):
+    """The networks cannot run as configured, whatever the clip."""
 
 
 class Recipe(NamedTuple):
@@ -35,7 +38,7 @@ class Recipe(NamedTuple):
         )
         detector, segmenter, reid = (_located(name or default) for name, default in chosen)
         if segmenter == OWN_MASKS and not (detects and detector.endswith(YOLO_SUFFIXES)):
-            raise InputError(
+            raise SetupError(
                 f"extract.segmenter={OWN_MASKS} needs YOLO segmentation weights as "
                 "extract.detector, and cannot outline ready boxes"
             )
@@ -43,7 +46,7 @@ class Recipe(NamedTuple):
             return cls("", segmenter, "", (), part.device)
         classes = tuple(sorted({name.strip().lower() for name in part.classes}))
         if not classes:
-            raise InputError("extract.classes is empty; name at least one, such as person")
+            raise SetupError("extract.classes is empty; name at least one, such as person")
         return cls(detector, segmenter, reid, classes, part.device)
 
     def settings(self) -> dict[str, Any]:
@@ -60,7 +63,7 @@ def _located(name: str) -> str:
         return str(path.absolute())
     is_file = name.endswith((*YOLO_SUFFIXES, ".pth")) and len(path.parts) > 1
     if is_file or name.endswith(".pth") or name.startswith(("/", ".", "~")):
-        raise InputError(f"the weights {name} do not exist")
+        raise SetupError(f"the weights {name} do not exist")
     return name
 
 
@@ -69,11 +72,4 @@ def _identity(name: str) -> str:
     if not path.is_absolute():
         return name
     files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
-    digests = [_digest(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
-    return hashlib.sha256("".join(digests).encode()).hexdigest()
-
-
-@functools.cache
-def _digest(file: Path, *stamp: int) -> str:
-    """Weights run to gigabytes, so they are read once for all clips."""
-    return content_digest(file)
+    return hashlib.sha256("".join(map(content_digest, files)).encode()).hexdigest()

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 from segment_anything import SamPredictor, sam_model_registry
 
-from vadjax.errors import InputError
 from vadjax.preprocess.neural.keyframes import Rgb
+from vadjax.preprocess.neural.recipe import SetupError
 from vadjax.tracks.boxes import Boxes
 from vadjax.tracks.tracing import Patch, cut
 
@@ -59,7 +59,7 @@ class Sam:
                 weights = torch.load(path, map_location="cpu", weights_only=True)
             size = SIZES[weights["image_encoder.pos_embed"].shape[-1]]
         except Exception as error:  # Whatever reading a foreign file raises.
-            raise InputError(
+            raise SetupError(
                 f"{path} does not hold SAM's weights ({type(error).__name__})"
             ) from None
         model = sam_model_registry[size]()

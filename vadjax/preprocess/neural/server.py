@@ -17,7 +17,7 @@ from vadjax.errors import InputError
 from vadjax.preprocess.neural.botsort import BotSort
 from vadjax.preprocess.neural.keyframes import KeyFrames, Segmenter, Tracker, detection_stride
 from vadjax.preprocess.neural.messages import Message, packed, receive, send, unpacked
-from vadjax.preprocess.neural.recipe import OWN_MASKS, YOLO_SUFFIXES, Recipe
+from vadjax.preprocess.neural.recipe import OWN_MASKS, YOLO_SUFFIXES, Recipe, SetupError
 from vadjax.preprocess.progress import restore, snapshot
 from vadjax.storage import cache_folder
 
@@ -45,7 +45,7 @@ def detector(name: str, classes: tuple[str, ...], device: str, masks: bool) -> A
     if name.endswith(YOLO_SUFFIXES):
         return detectors.Yolo(path, classes, where, masks)
     if weights.model_type(path) != "detr":
-        raise InputError(f"{name} is no detector; extract.detector takes DETR or YOLO weights")
+        raise SetupError(f"{name} is no detector; extract.detector takes DETR or YOLO weights")
     return detectors.Detr(path, classes, where)
 
 
@@ -56,7 +56,7 @@ def segmenter(name: str, device: str) -> Segmenter:
     path, where = weights.fetch(name), hardware.choose_device(device)
     kind = weights.model_type(path) if path.is_dir() else "sam"
     if kind not in ("sam", "sam2", "sam2_video"):
-        raise InputError(f"{name} is no segmenter; extract.segmenter takes SAM or SAM 2 weights")
+        raise SetupError(f"{name} is no segmenter; extract.segmenter takes SAM or SAM 2 weights")
     return sam.Sam(path, where) if kind == "sam" else sam2.TiledSam2(path, where)
 
 
@@ -145,7 +145,7 @@ def main() -> None:
         try:
             reply = answer(requests.get())
         except InputError as error:
-            reply = {"refusal": str(error)}
+            reply = {"setup" if isinstance(error, SetupError) else "refusal": str(error)}
         except Exception:
             reply = {"failure": traceback.format_exc()}
         send(replies, reply)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from vadjax.errors import InputError
-from vadjax.preprocess.neural.recipe import YOLO_SUFFIXES
+from vadjax.preprocess.neural.recipe import YOLO_SUFFIXES, SetupError
 from vadjax.storage import cache_folder
 
 HUB_FILES = ("config.json", "model.safetensors")
@@ -23,7 +22,7 @@ def fetch(name: str) -> Path:
         return [_from_hub(name, file) for file in HUB_FILES][-1].parent
     except Exception as error:  # The clients raise errors of many families.
         cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
-        raise InputError(
+        raise SetupError(
             f"the weights {name} cannot be fetched ({cause}); give a path, or fetch them where "
             "there is a network with: python -m vadjax.extract --fetch"
         ) from None
@@ -33,7 +32,7 @@ def model_type(path: Path) -> str:
     try:
         return json.loads((path / "config.json").read_text(encoding="utf-8"))["model_type"]
     except (OSError, ValueError, KeyError):
-        raise InputError(f"{path} is not a model folder with a config.json") from None
+        raise SetupError(f"{path} is not a model folder with a config.json") from None
 
 
 def _from_hub(name: str, file: str) -> Path:

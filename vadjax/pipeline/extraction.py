@@ -1,0 +1,139 @@
+"""The `extract` command: a data set's clips, or any videos, to npz files and exports."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from vadjax.clip import Clip
+from vadjax.datasets import load_dataset, name_inputs
+from vadjax.datasets.inputs import is_frame_folder, sources_in, user_path
+from vadjax.datasets.layout import subfolders
+from vadjax.errors import InputError
+from vadjax.footage import Footage
+from vadjax.pipeline.selection import open_dataset, select
+from vadjax.preprocess.clips import extraction
+from vadjax.preprocess.neural.recipe import SetupError
+from vadjax.preprocess.preview import write_preview
+from vadjax.tracks.mot import write_mot, write_mots
+from vadjax.tracks.npz import Extraction
+from vadjax.video.read import expected_frames
+
+log = logging.getLogger(__name__)
+
+# A clip, and the subfolder that its exports go in.
+Job = tuple[str, Clip]
+
+
+class Exports(NamedTuple):
+    """The folders to write each kind of file to, if any."""
+
+    mot: Path | None = None
+    mots: Path | None = None
+    preview: Path | None = None
+
+
+def extract_all(
+    config: ConfigDict, inputs: Sequence[str], shard: tuple[int, int], exports: Exports
+) -> int:
+    """Returns how many clips failed. Each failure is reported, and the others go on."""
+    if exports.mot and exports.mots and exports.mot.resolve() == exports.mots.resolve():
+        raise InputError("MOT and MOTS files have the same names; give them a folder each")
+    jobs, failures = _opened(config, inputs, "") if inputs else _dataset_jobs(config)
+    jobs = jobs[shard[0] :: shard[1]]
+    lengths = [expected_frames(clip) for _, clip in jobs]
+    # In a log file the bar is written once a minute, and not left out: these runs are long.
+    pace = {} if sys.stderr.isatty() else {"mininterval": 60, "maxinterval": 120, "delay": 60}
+    with tqdm(desc="extract", total=sum(lengths), unit="frame", leave=False, **pace) as bar:
+        for (split, clip), length in zip(jobs, lengths, strict=True):
+            before = bar.n
+            try:
+                path, made = extraction(clip, config, True, bar.update)
+                log.info("%s: %s; in %s", Path(split, clip.name), summary(made), path)
+                _export(made.footage, Path(split), exports)
+            except SetupError:
+                raise
+            except (InputError, OSError) as error:
+                log.error("%s", error)
+                failures += 1
+            # Cached frames would make the estimate too hopeful.
+            bar.total -= length - (bar.n - before)
+    return failures
+
+
+def summary(made: Extraction) -> str:
+    tracks = made.footage.tracks
+    assert tracks is not None
+    reasons = ", ".join(f"{count} ({reason})" for reason, count in made.dropped.most_common())
+    return (
+        f"{len(made.footage)} frames, {len(np.unique(tracks.track))} tracks, {len(tracks)} boxes, "
+        f"{np.count_nonzero(tracks.boundary)} outlines; dropped {reasons or 'nothing'}"
+    )
+
+
+def _dataset_jobs(config: ConfigDict) -> tuple[list[Job], int]:
+    try:
+        dataset = open_dataset(config)
+    except InputError:
+        # One bad file makes a folder unfit for training, but the others can be got ready.
+        root = user_path(config.data.root)
+        if (
+            config.data.name != "folder"
+            or config.data.tracks
+            or not config.data.root
+            or not root.is_dir()
+        ):
+            raise
+        cameras = [folder for folder in subfolders(root) if not is_frame_folder(folder)]
+        sources = [source for folder in (root, *cameras) for source in sources_in(folder)]
+        jobs, failures = _opened(config, sources, "train")
+        if not failures:
+            raise
+        return jobs, failures
+    dataset = select(config, dataset).dataset
+    splits = {"train": dataset.train, "test": dataset.test}
+    return [(split, _named(clip)) for split, clips in splits.items() for clip in clips], 0
+
+
+def _opened(config: ConfigDict, inputs: Sequence[str | Path], split: str) -> tuple[list[Job], int]:
+    """The inputs that open, each read as a folder data set of its own, and how many do not."""
+    jobs, named, alone = [], name_inputs(inputs), deepcopy(config)
+    for name, path in named:
+        alone.data.update(name="folder", root=str(path))
+        try:
+            jobs += [(split, replace(clip, name=name)) for clip in load_dataset(alone).train[:1]]
+        except (InputError, OSError) as error:
+            log.error("%s", error)
+    return jobs, len(named) - len(jobs)
+
+
+def _named(clip: Clip) -> Clip:
+    """Stretches sampled from one long video need names of their own."""
+    return replace(clip, name=f"{clip.name}@{clip.seek:.0f}s") if clip.seek else clip
+
+
+def _export(footage: Footage, split: Path, exports: Exports) -> None:
+    clip, tracks = footage.clip, footage.tracks
+    assert tracks is not None
+    # Track files count the frames of the whole video.
+    whole = replace(tracks, frame=tracks.frame + clip.start)
+
+    def target(folder: Path) -> Path:
+        path = folder / split / f"{clip.name}.txt"
+        if clip.tracks and path.resolve() == clip.tracks.resolve():
+            raise InputError(f"{path} holds the tracks that were read; export to another folder")
+        return path
+
+    if exports.mot:
+        write_mot(target(exports.mot), whole)
+    if exports.mots:
+        write_mots(target(exports.mots), whole, clip.size)
+    if exports.preview and clip.video:
+        write_preview(exports.preview / split / f"{clip.name}.preview.mp4", clip, tracks)
