@@ -30,6 +30,7 @@ def defaults() -> dict[str, Any]:
             "threshold": 3.0,  # Lambda A: a larger residual keeps a value out of the history.
             "threshold_unit": "residual",  # Normal residual scales, or the feature's own unit.
             "sides": "above",  # With "both", the paper's, a value below the forecast counts too.
+            "surge": 1.5,  # The most that a rise in the whole picture's motion amplifies; 1 is off.
             "recovery_seconds": 120.0,  # A block anomalous for this long takes that as normal.
         },
     }

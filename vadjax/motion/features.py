@@ -14,16 +14,20 @@ class Motion(NamedTuple):
 
     Attributes:
         flow: Each pixel's velocity along x and y, in working pixels a second.
-        grid: The number of blocks across and down.
+        occupancy: The share of each block that is foreground (the paper's equation 1).
     """
 
     grey: Grey
     flow: Float[np.ndarray, "height width 2"]
     foreground: Mask
-    grid: Size
+    occupancy: Float[np.ndarray, "down across"]
 
     def block_mean(self, pixels: np.ndarray) -> Float[np.ndarray, "down across ..."]:
-        return cv2.resize(np.asarray(pixels, np.float32), self.grid, interpolation=cv2.INTER_AREA)
+        return block_mean(pixels, (self.occupancy.shape[1], self.occupancy.shape[0]))
+
+
+def block_mean(pixels: np.ndarray, grid: Size) -> Float[np.ndarray, "down across ..."]:
+    return cv2.resize(np.asarray(pixels, np.float32), grid, interpolation=cv2.INTER_AREA)
 
 
 def magnitude(motion: Motion) -> Float[np.ndarray, "down across"]:
@@ -32,5 +36,9 @@ def magnitude(motion: Motion) -> Float[np.ndarray, "down across"]:
 
 
 def speed(motion: Motion) -> Float[np.ndarray, "down across"]:
-    """The length of the block's mean flow, in which noise and swinging limbs cancel."""
-    return np.linalg.norm(motion.block_mean(motion.flow), axis=-1)
+    """The length of the foreground's mean flow, in which noise and swinging limbs cancel.
+
+    It is scaled by the fourth root of the occupancy, since a few pixels are weak evidence.
+    """
+    moving = cv2.copyTo(motion.flow, motion.foreground.view(np.uint8))
+    return np.linalg.norm(motion.block_mean(moving), axis=-1) / (motion.occupancy + 1e-3) ** 0.75

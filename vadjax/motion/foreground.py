@@ -7,7 +7,8 @@ from jaxtyping import UInt8
 from vadjax.motion.picture import Affine, Grey, Mask, Size, warped
 
 # In grey levels.
-CHANGED = 8
+CHANGED = 5
+MAX_NOISE = 20
 UNLIKE_BACKGROUND = 15
 SURELY_FOREGROUND = 40
 
@@ -16,7 +17,25 @@ SQUARE = np.ones((3, 3), np.uint8)
 
 
 def changed(grey: Grey, previous: Grey) -> Mask:
-    return cv2.absdiff(grey, previous) > CHANGED
+    """The pixels that differ by more than three standard deviations of the picture's noise."""
+    difference = cv2.absdiff(grey, previous)
+    noise = 4.4 * _quantiles(difference, 0.5)
+    return difference > int(np.clip(noise, CHANGED, MAX_NOISE))
+
+
+def relit(previous: Grey, grey: Grey) -> Grey:
+    """`previous` in the light of `grey`, if most of the picture has turned brighter or darker."""
+    now, before = grey[::4, ::4], previous[::4, ::4]
+    if max(np.mean(now > before), np.mean(now < before)) < 0.6:
+        return previous
+    counts = np.bincount(before.ravel(), minlength=256)
+    levels = _quantiles(grey, (counts.cumsum() - counts / 2) / before.size)
+    return cv2.LUT(previous, levels.clip(0, 255).round().astype(np.uint8))
+
+
+def _quantiles(grey: Grey, shares: float | np.ndarray) -> np.ndarray:
+    counts = np.bincount(grey[::4, ::4].ravel(), minlength=256)
+    return np.interp(shares, np.append(0, counts.cumsum()) / counts.sum(), np.arange(257) - 0.5)
 
 
 class Background:

@@ -12,13 +12,13 @@ from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.motion import foreground
 from vadjax.motion.ego import STILL
-from vadjax.motion.features import Motion
+from vadjax.motion.features import Motion, block_mean
 from vadjax.motion.picture import Affine, Grey, Mask, Size, reduced_grey, rescaled, warped, watched
 from vadjax.motion.table import Blocks
 from vadjax.plugins import load_object
 from vadjax.video.frame import Frame
 
-VERSION = 1  # Raise it when the same settings give other blocks: they are cached on disk.
+VERSION = 2  # Raise it when the same settings give other blocks: they are cached on disk.
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
@@ -55,7 +55,7 @@ class BlockSensor:
         self.size = across * self.settings.block, down * self.settings.block
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
         self.feature = load_object(self.settings.feature)
-        self.flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        self.flow = _flow_estimator()
         self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
         self.previous: tuple[float, Grey] | None = None
         self.background: foreground.Background | None = None
@@ -97,20 +97,21 @@ class BlockSensor:
             return self.at_rest
         # Frames that arrive in a burst carry stamps far closer than their exposures were.
         seconds = seconds if seconds > period / 2 else period
+        previous = foreground.relit(previous, grey)
         mask = self._foreground(frame, grey, previous, camera, seconds)
         # Flow towards the past lies on this frame's pixels, as the foreground does.
         flow = self.flow.calc(grey, previous, None)
         flow *= -1 / seconds
         if self.ignored is not None:
             flow[self.ignored], mask[self.ignored] = 0, False
-        motion = Motion(grey, flow, mask, self.grid)
+        motion = Motion(grey, flow, mask, block_mean(mask, self.grid))
         feature = np.asarray(self.feature(motion), np.float32)
         if feature.shape != self.grid[::-1] or not (np.isfinite(feature) & (feature >= 0)).all():
             raise InputError(
                 f"{self.settings.feature} must give a finite number of 0 or more for each block, "
                 f"in an array of shape {self.grid[::-1]}"
             )
-        return np.stack([feature, motion.block_mean(mask)])[:, None]
+        return np.stack([feature, motion.occupancy])[:, None]
 
     def _foreground(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float
@@ -123,6 +124,16 @@ class BlockSensor:
         if self.settings.foreground == "matting":
             return foreground.matted(frame.image, distance)
         return distance > foreground.UNLIKE_BACKGROUND
+
+
+def _flow_estimator() -> cv2.DISOpticalFlow:
+    """DIS with few patches, at full resolution and unsmoothed: small things keep their speed."""
+    flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow.setFinestScale(0)
+    flow.setPatchStride(6)
+    flow.setGradientDescentIterations(6)
+    flow.setVariationalRefinementIterations(0)
+    return flow
 
 
 def _is_cut(grey: Grey, previous: Grey) -> bool:

@@ -7,7 +7,6 @@ from jaxtyping import Bool, Float
 BlockMap = Float[np.ndarray, "down across"]
 BlockMask = Bool[np.ndarray, "*frame down across"]
 
-SQUARE = np.ones((3, 3), np.uint8)
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 
@@ -17,11 +16,11 @@ def lasting(before: BlockMask, now: BlockMask, after: BlockMask) -> BlockMask:
 
 
 def supported(before: BlockMap, now: BlockMap, after: BlockMap) -> BlockMap:
-    """Spatial consistency: a block scores no more than its best neighbour.
+    """Spatial consistency, among the scores that last: a block gets no more than a neighbour.
 
-    Nor more than the best block around it one frame before and one after, which silences flow
-    errors and cuts and spares what travels.
+    A score lasts as far as the frames before and after repeat it, which silences flow errors.
+    Half of a neighbour's counts too, for what crosses a block within three frames.
     """
-    return np.minimum(cv2.dilate(now, RING), now).clip(
-        0, np.minimum(cv2.dilate(before, SQUARE), cv2.dilate(after, SQUARE))
-    )
+    for other in (before, after):
+        now = np.minimum(now, np.maximum(other, cv2.dilate(other, RING) / 2))
+    return np.minimum(now, cv2.dilate(now, RING))

@@ -9,6 +9,7 @@ from vadjax.methods.differencing.normal import Normal, expected
 
 Values = Float[np.ndarray, " block"]
 
+SURGE_SECONDS = 5.0
 CALM_RATE = 0.25  # How fast normal frames undo the time that a block has been anomalous.
 
 
@@ -22,7 +23,7 @@ class Histories:
         self.filters = np.tile(normal.filter, (blocks, 1))
         self.lengths = np.zeros(blocks, int)
         self.unsearched = np.zeros(blocks, int)
-        self.frames = 0
+        self.frames, self.recent = 0, 0.0
         # After a lasting change, `gain` stretches a block's scale.
         self.gain = np.ones(blocks, np.float32)
         self.troubled_seconds = np.zeros(blocks)
@@ -37,7 +38,7 @@ class Histories:
         unit = scale[rows] * self.gain[rows]
         value = feature[rows] / unit
         forecast = predictor.forecast(self.filters[rows], self.values[rows])
-        error = value - expected(forecast, normal.level, self.config)
+        error = value * self._surge(value) - expected(forecast, normal.level, self.config)
         error = np.abs(error) if settings.sides == "both" else error
         size = error * unit if settings.threshold_unit == "feature" else error / normal.residual
         anomalous = size > settings.threshold
@@ -51,6 +52,15 @@ class Histories:
         score[rows] = np.maximum(error, 0) / normal.residual
         ratio[rows] = value / (normal.level or 1)
         return score, ratio
+
+    def _surge(self, value: np.ndarray) -> float:
+        """The picture's total motion over a busy frame's, or over its recent mean if higher."""
+        total = float(value.sum()) / len(self.gain)
+        surge = total / max(self.recent, self.normal.busy) if self.frames else 1.0
+        self.recent += (total - self.recent) * max(
+            self.period / SURGE_SECONDS, 1 / (self.frames + 1)
+        )
+        return max(min(surge, self.config.arima.surge), 1.0)
 
     def _remember(self, rows: np.ndarray, value: np.ndarray) -> None:
         self.values[rows] = np.column_stack([self.values[rows, 1:], value])

@@ -11,16 +11,18 @@ from ml_collections import ConfigDict
 
 from vadjax.footage import Footage
 from vadjax.methods.differencing import predictor
-from vadjax.methods.differencing.consistency import BlockMap, lasting
+from vadjax.methods.differencing.consistency import BlockMap, lasting, supported
 from vadjax.methods.differencing.view import View
 from vadjax.motion.picture import Size
 
 MAX_FRAMES = 20_000  # More are sampled, in stretches spread over all the footage.
 STRETCH = 100
-QUANTILE = 0.98  # Of a place's active values: the brisk end of normal.
+QUANTILE = 0.99  # Of a place's active values: the brisk end of normal.
 PRIOR_SECONDS = 5.0  # A place counts the whole scene's values as this much of its own.
 BLUR_BLOCKS = 1.0
 BINS = 128
+ODD_SHARE = 0.04  # At most this share of the frames is left out as not normal after all,
+ODD_FACTOR = 1.5  # where a frame's peak exceeds the 90th percentile of peaks by this factor.
 
 
 class Normal(NamedTuple):
@@ -31,6 +33,7 @@ class Normal(NamedTuple):
         scale: Each place's `QUANTILE`.
         pooled_scale: The whole scene's, for a camera that has turned away.
         level: The typical active value.
+        busy: The mean of all blocks, with the inactive at 0, in a busy frame.
         residual: The spread of active values around what is expected of them.
         filter: The initial model, for blocks with a short history.
     """
@@ -39,6 +42,7 @@ class Normal(NamedTuple):
     scale: BlockMap
     pooled_scale: float
     level: float
+    busy: float
     residual: float
     filter: Float[np.ndarray, " tap"]
 
@@ -67,11 +71,18 @@ def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
     active = occupied & (feature > activity)
     filter_ = np.zeros(config.arima.frames + 1)
     if not active.any():
-        return Normal(activity, np.ones(feature.shape[1:], np.float32), 1.0, 0.0, 1.0, filter_)
-    scale, pooled = _scales(feature, active, home, PRIOR_SECONDS * footage[0].clip.fps)
+        return Normal(activity, np.ones(feature.shape[1:], np.float32), 1.0, 0.0, 1.0, 1.0, filter_)
+    prior = PRIOR_SECONDS * footage[0].clip.fps
+    # One passing cyclist would set a high quantile, so a low one first finds such frames.
+    rough, _ = _scales(feature, active, home, prior, 0.8)
+    active[_odd_frames(feature * active / rough)] = False
+    scale, pooled = _scales(feature, active, home, prior, QUANTILE)
     feature[home] /= scale
     feature[~home] /= pooled
     level = filter_[-1] = float(np.median(feature[active]))
+    totals = (feature * active).mean(axis=(1, 2))
+    # Weighted by themselves, so that the hours of an empty scene do not count.
+    busy = float(np.quantile(totals, 0.8, weights=totals, method="inverted_cdf"))
 
     series = _typical_series(feature, active)
     width = max(config.arima.history, config.arima.frames)
@@ -91,7 +102,7 @@ def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
     errors = windows[:, -1] - expected(predictor.forecast(filter_, windows[:, :-1]), level, config)
     # 1.48 makes the median error a standard deviation; the floor is for footage with no noise.
     residual = max(1.48 * float(np.median(np.abs(errors))), 0.05)
-    return Normal(activity, scale, pooled, level, residual, filter_)
+    return Normal(activity, scale, pooled, level, busy, residual, filter_)
 
 
 def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -114,16 +125,27 @@ def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarra
         yield on_grid(feature, grid), on_grid(occupied, grid), home > 0
 
 
+def _odd_frames(values: Float[np.ndarray, "frame down across"]) -> Bool[np.ndarray, " frame"]:
+    peaks = np.array(
+        [supported(*three).max() for three in zip(values, values[1:], values[2:], strict=False)]
+    )
+    if not peaks.any():
+        return np.zeros(len(values), bool)
+    limit = max(ODD_FACTOR * np.quantile(peaks[peaks > 0], 0.9), np.quantile(peaks, 1 - ODD_SHARE))
+    return np.convolve(peaks > limit, np.ones(3)) > 0
+
+
 def _scales(
     feature: Float[np.ndarray, "frame down across"],
     active: Bool[np.ndarray, "frame down across"],
     home: Bool[np.ndarray, " frame"],
     prior_frames: float,
+    quantile: float,
 ) -> tuple[BlockMap, float]:
-    """`QUANTILE` of each place and of the scene, from histograms of the logarithm."""
+    """The quantile of each place and of the scene, from histograms of the logarithm."""
     frame, place = np.nonzero(active.reshape(len(active), -1))
     logs = np.log(feature[active])
-    top = np.quantile(logs, QUANTILE)
+    top = np.quantile(logs, quantile)
     low, step = top - 4, 6 / BINS
     bins = np.clip((logs - low) / step, 0, BINS - 1).astype(int)
     counts = np.bincount((place * BINS + bins)[home[frame]], minlength=active[0].size * BINS)
@@ -131,7 +153,7 @@ def _scales(
     counts = cv2.GaussianBlur(counts, (0, 0), BLUR_BLOCKS, borderType=cv2.BORDER_REFLECT)
     counts = counts + prior_frames * np.bincount(bins, minlength=BINS) / len(bins)
     below = counts.cumsum(axis=-1) - counts
-    wanted = QUANTILE * counts.sum(axis=-1, keepdims=True)
+    wanted = quantile * counts.sum(axis=-1, keepdims=True)
     filled = np.clip((wanted - below) / np.maximum(counts, 1e-9), 0, 1).sum(axis=-1)
     return np.exp(low + step * filled).astype(np.float32), float(np.exp(top))
 
