@@ -8,8 +8,7 @@ import jax
 from flax import nnx
 from jaxtyping import Array, Float
 
-# PyTorch's default: uniform within one over the root of the number of inputs.
-UNIFORM = nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+from vadjax.models.layers import Dense
 
 
 class Autoencoder(nnx.Module):
@@ -17,7 +16,7 @@ class Autoencoder(nnx.Module):
 
     def __init__(self, widths: Sequence[int], rngs: nnx.Rngs) -> None:
         sizes = pairwise([*widths, *widths[-2::-1]])
-        self.layers = nnx.List(nnx.Linear(*size, kernel_init=UNIFORM, rngs=rngs) for size in sizes)
+        self.layers = nnx.List(Dense(*size, rngs=rngs) for size in sizes)
 
     def __call__(self, inputs: Float[Array, "example *size"]) -> Float[Array, "example *size"]:
         *hidden, last = self.layers

@@ -6,6 +6,8 @@ from typing import Any
 import jax
 from flax import nnx
 
+from vadjax.models.compiling import compiled
+
 # Builds a network with fresh weights. It keys the compiled code, so define it once.
 Network = Callable[[nnx.Rngs], Any]
 # Arrays by their path in the network, such as "layers.0.kernel".
@@ -13,6 +15,8 @@ Weights = dict[str, Any]
 
 # Accelerators multiply float32 in fewer bits unless told otherwise.
 PRECISION = "highest"
+# A network of fewer weights runs faster on one core than on several.
+SMALL_WEIGHTS = 2**18
 
 
 def variables(model: nnx.Module) -> dict[str, nnx.Variable]:
@@ -41,10 +45,22 @@ def assemble(network: Network, weights: Mapping[str, Any], key: jax.Array) -> An
     return model
 
 
-@jax.jit(static_argnums=(0, 1))
 def infer(network: Network, function: Callable[..., Any], weights: Weights, *inputs: Any) -> Any:
-    """`function(model, *inputs)`, with the model in evaluation mode."""
+    """`function(model, *inputs)`, compiled, with the model in evaluation mode."""
+    run = compiled(_infer, is_small(weights), static_argnums=(0, 1))
+    return run(network, function, weights, *inputs)
+
+
+def _infer(network: Network, function: Callable[..., Any], weights: Weights, *inputs: Any) -> Any:
     model = assemble(network, weights, jax.random.key(0))
     model.eval()
     with jax.default_matmul_precision(PRECISION):
         return function(model, *inputs)
+
+
+def call(model: Any, inputs: Any) -> Any:
+    return model(inputs)
+
+
+def is_small(weights: Weights) -> bool:
+    return sum(array.size for array in weights.values()) < SMALL_WEIGHTS

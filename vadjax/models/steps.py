@@ -34,7 +34,6 @@ def begin(network: Network, seed: Int[Array, ""]) -> Progress:
     return Progress(params, statistics, ADAM.init(params))
 
 
-@jax.jit(static_argnums=0)
 def advance(
     task: Task,
     progress: Progress,
@@ -43,7 +42,10 @@ def advance(
     rate: Float[Array, ""],
     steps: Int[Array, ""],
 ) -> tuple[Progress, Float[Array, " step"]]:
-    """Trains on the first `steps` of the batches, and gives each one's loss (0 for the rest)."""
+    """Trains on the first `steps` of the batches, and gives each one's loss.
+
+    The last loss is NaN if the weights that come out are not finite.
+    """
 
     def step(progress: Progress, batch: Any) -> tuple[Progress, Array]:
         network_key, loss_key = jax.random.split(
@@ -65,4 +67,6 @@ def advance(
 
     indices = jnp.arange(len(jax.tree.leaves(batches)[0]))
     with jax.default_matmul_precision(PRECISION):
-        return jax.lax.scan(step_or_skip, progress, (indices, batches))
+        progress, losses = jax.lax.scan(step_or_skip, progress, (indices, batches))
+    finite = jnp.stack([jnp.isfinite(param).all() for param in progress.params.values()]).all()
+    return progress, jnp.where(finite | (indices < steps - 1), losses, jnp.nan)

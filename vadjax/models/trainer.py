@@ -15,14 +15,16 @@ from tqdm import tqdm
 
 from vadjax.errors import InputError
 from vadjax.models.batches import Examples
-from vadjax.models.network import Weights
+from vadjax.models.compiling import compiled
+from vadjax.models.network import Weights, is_small
 from vadjax.models.steps import Task, advance, begin
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # One compiled call takes a block of batches. Its shape does not depend on the amount of data.
 BLOCK_BYTES = 2**24
-BLOCK_STEPS = 2048
+# A call first maps its working memory, which takes about as long as one step of a large network.
+FEWEST_STEPS, MOST_STEPS = 16, 512
 
 
 class Diverged(InputError):
@@ -52,7 +54,7 @@ class Trained(NamedTuple):
 def block_steps(examples: Examples, batch_size: int) -> int:
     example = examples.load(next(examples.stream(0, 1)))
     batch_bytes = batch_size * sum(leaf.nbytes for leaf in jax.tree.leaves(example))
-    return min(max(BLOCK_BYTES // batch_bytes, 1), BLOCK_STEPS)
+    return min(max(BLOCK_BYTES // batch_bytes, FEWEST_STEPS), MOST_STEPS)
 
 
 def blocks(examples: Examples, recipe: Recipe, length: int, start: int = 0) -> Iterator[Any]:
@@ -90,30 +92,27 @@ def train(task: Task, examples: Examples, recipe: Recipe, workdir: Path | None =
             )
             progress, done = journal.restore(progress), journal.step
             if 0 < done < steps:
-                logger.info("Resuming training at step %d of %d", done, steps)
+                log.info("Resuming training at step %d of %d", done, steps)
         bar = stack.enter_context(
-            tqdm(desc="Training", total=steps, initial=done, unit="step", delay=2, disable=None)
+            tqdm(desc="training", total=steps, initial=done, unit="step", leave=False, disable=None)
         )
+        run = compiled(advance, is_small(progress.params), static_argnums=0, donate_argnums=1)
         feed = blocks(examples, recipe, length, done)
         block = next(feed)
         while done < steps:
             count = min(length, steps - done)
-            trained, losses = advance(
-                task, progress, block, recipe.seed, recipe.learning_rate, count
-            )
+            progress, losses = run(task, progress, block, recipe.seed, recipe.learning_rate, count)
             if done + count < steps:
                 block = next(feed)  # Loads while the device works.
             losses = np.asarray(losses)[:count]
             if not np.isfinite(losses).all():
-                kept = ""
-                if journal and done:
-                    journal.save(done, progress)
-                    kept = f" (the checkpoint of step {done} is kept in {journal.folder})"
+                step = done + np.isfinite(losses).argmin() + 1
+                kept = f" (step {journal.step} is kept)" if journal and journal.step else ""
                 raise Diverged(
-                    f"The loss is not finite at step {done + np.isfinite(losses).argmin() + 1}"
-                    f"{kept}; try a lower --config.train.learning_rate."
+                    f"the loss is not finite at step {step}{kept}; "
+                    "train into a new folder with a lower config.train.learning_rate"
                 )
-            progress, done = trained, done + count
+            done += count
             history.append(losses)
             bar.update(count)
             if journal:

@@ -83,3 +83,7 @@ def scaled_radii(pieces: Sequence[Contours]) -> Float[np.ndarray, "row point"]:
 def joint_bounds(pieces: Sequence[Contours]) -> Int[np.ndarray, " bound"]:
     """The bounds of the sequences when the pieces stand one after another."""
     return np.cumsum(np.concatenate([[0], *(np.diff(piece.bounds) for piece in pieces)]))
+
+
+def first_of_sequence(bounds: Int[np.ndarray, " bound"]) -> Int[np.ndarray, " row"]:
+    return np.repeat(bounds[:-1], np.diff(bounds))

@@ -12,7 +12,6 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
-from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.contour import scale
 from vadjax.methods.contour.contours import Contours, longest_step, select
@@ -24,7 +23,7 @@ from vadjax.regions import SKETCH_POINTS, Findings, Regions
 from vadjax.tracks.descriptors import with_radii
 from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 FEWEST_CONTOURS = 16
 SKETCH = slice(None, None, OUTLINE_POINTS // SKETCH_POINTS)
@@ -71,9 +70,6 @@ class ContourMethod:
         """Fields of `config.train` that are not 0 replace those of the model's `recipe`."""
         self.settings = config.contour
         chosen = {name: value for name, value in config.train.items() if value}
-        for name, value in chosen.items():
-            if not value > 0:
-                raise InputError(f"--config.train.{name} is {value}; it must be 0 or more.")
         self.recipe = recipe._replace(seed=config.seed, **chosen)
         self.waits = (
             self.needs_whole_tracks or self.settings.scale == "video" or self.settings.min_track > 1
@@ -105,10 +101,10 @@ class ContourMethod:
         kept = sum(map(len, pieces))
         if kept < FEWEST_CONTOURS:
             raise TooLittleData(
-                f"The normal footage has {tally(kept, drops)}, and at least {FEWEST_CONTOURS} are "
-                "needed; give more footage in which objects are seen."
+                f"the normal footage has {tally(kept, drops)}, and at least {FEWEST_CONTOURS} are "
+                "needed; give more footage in which objects are seen"
             )
-        logger.info("Learning from %s", tally(kept, drops))
+        log.info("Learning from %s", tally(kept, drops))
         by_video = self.settings.scale == "video"
         groups = [f"{clip.scene}/{clip.name}" if by_video else clip.scene for clip in clips]
         scales = scale.measure(pieces, groups, 1.0 if by_video else scale.LEARNT_QUANTILE)
@@ -139,7 +135,7 @@ class ContourMethod:
             return Findings(Regions.empty())
         contours, drops = select(Tracks.join(carry.waiting), carry.clip.fps, self.settings)
         if drops.total():
-            logger.info("Scoring %s: %s", carry.clip.name, tally(len(contours), drops))
+            log.info("Scoring %s: %s", carry.clip.name, tally(len(contours), drops))
         return Findings(self.judge(state, carry, contours)[0])
 
     def judge(

@@ -1,0 +1,10 @@
+"""The contour paper's variational autoencoder on ShanghaiTech."""
+
+from ml_collections import ConfigDict
+
+from vadjax.config import default_config
+from vadjax.config.contour import follow_paper
+
+
+def get_config() -> ConfigDict:
+    return follow_paper(default_config(), "vae", "shanghaitech")
