@@ -1,26 +1,27 @@
 """The offline HTML page over the clips' result folders."""
 
-import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
-import numpy as np
-from jinja2 import Environment, PackageLoader
+from filelock import FileLock
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vadjax.metrics import Curve
-from vadjax.report.overlay import POSTER, VIDEO
-from vadjax.report.results import EVENTS, FACTS, SCORES
-from vadjax.scoring.alarms import supported_rate
+from vadjax.report.folders import UNREADABLE, read_clip
+from vadjax.report.results import FACTS
+from vadjax.report.thresholds import alarm_settings
+from vadjax.report.wording import FILTERS
 from vadjax.scoring.model import Model
 from vadjax.storage import atomic
 
 log = logging.getLogger(__name__)
 
-# A longer clip's timeline shows the highest score of each step, so that no peak is lost.
-_TIMELINE_POINTS = 1500
+_TEMPLATES = files("vadjax.report") / "templates"
+# The timelines share a number of points, which keeps a page of many long clips quick to open.
+_PAGE_POINTS, _MOST_POINTS, _FEWEST_POINTS = 400_000, 20_000, 200
 
 
 class Benchmark(NamedTuple):
@@ -28,52 +29,57 @@ class Benchmark(NamedTuple):
     curves: dict[str, Curve]
 
 
-def finished_clips(out: Path) -> list[Path]:
-    return sorted(path.parent for path in out.glob(f"*/{FACTS}"))
+def finished_clips(out: Path) -> Iterator[Path]:
+    """Looks only when iterated, which `write_page` does under its lock."""
+    yield from sorted(path.parent for path in out.glob(f"*/{FACTS}"))
 
 
 def write_page(
     out: Path, folders: Iterable[Path], model: Model, benchmark: Benchmark | None = None
 ) -> Path:
-    clips = [_clip(folder, out) for folder in folders]
-    clips.sort(key=lambda clip: (not clip["events"], -clip["peak"] / (clip["threshold"] or 1)))
-    data = {
-        "method": model.config.method,
-        "synthetic": model.config.data.name == "synthetic",
-        "cues": sorted(model.tails),
-        "perHour": model.config.alarm.per_hour,
-        "supported": max(supported_rate(scene.peaks) for scene in model.scenes.values()),
-        "oddMoments": model.odd_moments[:10],
-        "clips": clips,
-        "benchmark": benchmark and _benchmark(benchmark),
-    }
-    templates = Environment(loader=PackageLoader("vadjax.report"), autoescape=True)
+    """Shards take turns from listing to writing, so the last page has the clips of them all."""
     page = out / "report.html"
-    with atomic(page) as partial:
-        partial.write_text(templates.get_template("report.html").render(data=data), "utf-8")
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / ".report.lock"), atomic(page) as partial:
+        clips, left_out = _ranked_clips(list(folders), out)
+        text = _render(
+            clips=clips,
+            left_out=left_out,
+            model=model,
+            settings=alarm_settings(model),
+            benchmark=benchmark,
+            published=[],
+        )
+        # A file's name need not be valid Unicode.
+        partial.write_text(text, "utf-8", errors="replace")
     log.info("Report: %s", page.absolute().as_uri())
     return page
 
 
-def _clip(folder: Path, out: Path) -> dict[str, Any]:
-    facts = json.loads((folder / FACTS).read_bytes())
-    time, score = np.loadtxt(folder / SCORES, delimiter=",", skiprows=1, usecols=(1, 2), ndmin=2).T
-    starts = np.arange(0, len(score), -(-len(score) // _TIMELINE_POINTS))
-
-    def link(name: str) -> str | None:
-        path = folder / name
-        return quote(bytes(path.relative_to(out))) if path.exists() else None
-
-    return facts | {
-        "step": int(starts[1]) if len(starts) > 1 else 1,
-        "time": time[starts].round(2).tolist(),
-        "score": [float(f"{value:.4g}") for value in np.maximum.reduceat(score, starts)],
-        "peak": float(score.max()),
-        "events": json.loads((folder / EVENTS).read_bytes()),
-        "links": {name: link(name) for name in (VIDEO, POSTER, SCORES, EVENTS)},
-    }
+def _ranked_clips(folders: list[Path], out: Path) -> tuple[list[dict[str, Any]], list[str]]:
+    """The clips, most alarming first, and the names of the folders that cannot be read."""
+    points = min(max(_PAGE_POINTS // max(len(folders), 1), _FEWEST_POINTS), _MOST_POINTS)
+    clips, left_out = [], []
+    for folder in folders:
+        try:
+            clips.append(read_clip(folder, out, points))
+        except UNREADABLE as error:
+            log.warning("The report leaves out %s: damaged, or not results (%r)", folder, error)
+            left_out.append(folder.name)
+    clips.sort(key=lambda clip: (not clip["events"], -clip["peak"] / (clip["threshold"] or 1)))
+    return clips, left_out
 
 
-def _benchmark(benchmark: Benchmark) -> dict[str, Any]:
-    curves = {name: np.round(curve[:2], 4).tolist() for name, curve in benchmark.curves.items()}
-    return {"metrics": benchmark.metrics, "curves": curves, "published": []}
+def _render(**content: Any) -> str:
+    templates = Environment(
+        loader=PackageLoader("vadjax.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= FILTERS
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    # Styles and scripts are inlined as they are, without being read as templates.
+    templates.globals["source"] = lambda name: (_TEMPLATES / name).read_text("utf-8")
+    return templates.get_template("report.html").render(content)

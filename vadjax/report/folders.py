@@ -1,0 +1,87 @@
+"""A clip's folder of results, read back as what the page shows."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from vadjax.report.overlay import POSTER, VIDEO
+from vadjax.report.results import EVENTS, FACTS, REGIONS, SCORES
+from vadjax.scoring.events import Event
+
+# What a folder raises when its files are damaged, or another program's.
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, OverflowError)
+
+_LINKED = {"video": VIDEO, "poster": POSTER, "scores": SCORES, "regions": REGIONS, "events": EVENTS}
+# Timestamps this close to frame / fps are left out of the page.
+_STEADY_SECONDS = 0.02
+
+
+def read_clip(folder: Path, out: Path, points: int) -> dict[str, Any]:
+    """Links are relative to `out`. A clip of over `points` frames keeps each step's top score."""
+    facts = json.loads((folder / FACTS).read_bytes())
+    fps, threshold = float(facts["fps"]), float(facts["threshold"])
+    width, height = map(int, facts["size"])
+    time, score = _scores(folder / SCORES)
+    if min(fps, width, height) <= 0 or threshold < 0 or len(score) < facts["frames"]:
+        raise ValueError(f"{FACTS} does not describe {SCORES}")
+    step = max(-(-len(score) // points), 1)
+    starts = np.arange(0, len(score), step)
+    steady = np.allclose(time, np.arange(len(time)) / fps, rtol=0, atol=_STEADY_SECONDS)
+    events = json.loads((folder / EVENTS).read_bytes())
+    clip = {
+        "name": str(facts["name"]),
+        "scene": str(facts["scene"]),
+        "fps": fps,
+        "size": [width, height],
+        "threshold": threshold,
+        "anonymized": bool(facts["anonymized"]),
+        "truth": _pairs(facts["truth"], int),
+        "notes": [str(note) for note in facts["notes"]],
+        "frames": len(score),
+        "seconds": float(time[-1] + 1 / fps) if len(time) else 0.0,
+        "peak": float(score.max(initial=0)),
+        "step": step,
+        "score": [float(f"{value:.3g}") for value in np.maximum.reduceat(score, starts).tolist()],
+        "time": None if steady else time[starts].round(2).tolist(),
+        "events": [_event(Event(**event)) for event in events],
+        "links": {
+            key: quote(bytes((folder / name).relative_to(out)))
+            for key, name in _LINKED.items()
+            if (folder / name).is_file()
+        },
+    }
+    # One NaN would keep the browser from reading any clip.
+    json.dumps(clip, allow_nan=False)
+    return clip
+
+
+def _scores(path: Path) -> np.ndarray:
+    # A stream that stops at once leaves only the header, which NumPy warns about.
+    with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
+        return np.loadtxt(file, delimiter=",", skiprows=1, usecols=(1, 2), ndmin=2).T
+
+
+def _event(event: Event) -> dict[str, Any]:
+    box = event.box and np.array(event.box, float).reshape(4).tolist()
+    return {
+        "first": int(event.first_frame),
+        "last": int(event.last_frame),
+        "peak": int(event.peak_frame),
+        "from": float(event.first_time),
+        "to": float(event.last_time),
+        "score": float(event.peak_score),
+        "box": box or None,
+        "track": event.track,
+        "cue": event.cue,
+        "words": str(event.description),
+        "outline": _pairs(event.outline, float),
+        "expected": _pairs(event.expected, float),
+    }
+
+
+def _pairs(rows: Any, kind: type) -> list[list[float]] | None:
+    return None if rows is None else [[kind(first), kind(second)] for first, second in rows]
