@@ -19,8 +19,9 @@ class Regions(Rows):
     """Scored boxes in source pixels. A higher score is more anomalous.
 
     Attributes:
-        cue: What gave the score: "shape", "kinematics", "size", "motion", "class" or a user's own.
-        ratio: The measured quantity over what is normal there (speed, size, flow), or NaN.
+        cue: What gave the score: "shape", "kinematics", "motion", "class" or a user's own.
+        measure: What `ratio` is of: "speed" or "size".
+        ratio: That quantity over what is normal there, or NaN.
         outline: The observed outline as `SKETCH_POINTS` pixels from the box's corner, or NaN.
         expected: The outline that the model expected, likewise.
     """
@@ -30,6 +31,7 @@ class Regions(Rows):
     track: Int[np.ndarray, " row"]
     category: np.ndarray
     cue: np.ndarray
+    measure: np.ndarray
     ratio: Float[np.ndarray, " row"]
     outline: Float[np.ndarray, "row point 2"]
     expected: Float[np.ndarray, "row point 2"]
@@ -44,6 +46,7 @@ class Regions(Rows):
         *,
         track: ArrayLike = NO_TRACK,
         category: ArrayLike = "object",
+        measure: ArrayLike = "speed",
         ratio: ArrayLike = np.nan,
         outline: ArrayLike = np.nan,
         expected: ArrayLike = np.nan,
@@ -61,6 +64,7 @@ class Regions(Rows):
             track=column(track, np.int32),
             category=column(category, str),
             cue=column(cue, str),
+            measure=column(measure, str),
             ratio=column(ratio, np.float32),
             outline=column(outline, np.float16, SKETCH_POINTS, 2),
             expected=column(expected, np.float16, SKETCH_POINTS, 2),

@@ -26,6 +26,16 @@ def defaults() -> dict[str, Any]:
             "min_seconds": 0.2,  # A shorter stretch above the threshold is no alarm.
             "merge_seconds": 1.0,  # Alarms closer than this are one event.
         },
-        "kinematics": {},
-        "fusion": {"cues": ("kinematics", "motion", "shape")},
+        "kinematics": {
+            "components": 6,  # Of the Gaussian mixture over velocities.
+            "bags": 8,  # Of training examples; the nearest in each one counts.
+            "bag_size": 512,
+            "trimmed": 0.03,  # The share of the most isolated examples that is not learnt.
+            "size_margins": (2.0, 4.0),  # Deviations allowed: in the scene, and at the place.
+            "size_weight": 1.0,
+        },
+        "fusion": {
+            "cues": ("kinematics", "motion", "shape"),
+            "shape_steps": 5000,  # The shape cue's `train.max_steps`, unless that is set.
+        },
     }

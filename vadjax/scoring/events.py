@@ -10,6 +10,10 @@ from vadjax.scoring.loop import Scored
 
 # Under this ratio a number would not explain the alarm.
 _NOTABLE_RATIO = 1.3
+_MEASURED_WORDS = {
+    "speed": "moves {:.1f} times faster than is normal here",
+    "size": "is {:.1f} times the size that is normal here",
+}
 _PLAIN_WORDS = {"kinematics": "unusual movement", "motion": "unusual motion for this place"}
 
 
@@ -31,13 +35,11 @@ class Event:
     expected: list[list[float]] | None = None
 
 
-def describe(cue: str, ratio: float, category: str) -> str:
+def describe(cue: str, measure: str, ratio: float, category: str) -> str:
     if cue == "class":
         return f"a class never seen in training: {category}"
-    if cue in ("kinematics", "motion") and ratio >= _NOTABLE_RATIO:
-        return f"moves {ratio:.1f} times faster than is normal here"
-    if cue == "size" and max(ratio, 1 / ratio) >= _NOTABLE_RATIO:
-        return f"is {ratio:.1f} times the size that is normal here"
+    if ratio >= _NOTABLE_RATIO:
+        return _MEASURED_WORDS[measure].format(ratio)
     return _PLAIN_WORDS.get(cue, f"unusual {cue}")
 
 
@@ -54,7 +56,9 @@ def cause(regions: Regions) -> dict[str, Any]:
         "box": regions.box[row].astype(float).round(1).tolist(),
         "track": None if track == NO_TRACK else track,
         "cue": cue,
-        "description": describe(cue, float(regions.ratio[row]), str(regions.category[row])),
+        "description": describe(
+            cue, str(regions.measure[row]), float(regions.ratio[row]), str(regions.category[row])
+        ),
         "outline": sketch(regions.outline[row]),
         "expected": sketch(regions.expected[row]),
     }

@@ -1,0 +1,212 @@
+"""The kinematics method: one density for movement, and each scene's norms for size."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+from ml_collections import ConfigDict
+
+from vadjax.clip import Clip
+from vadjax.footage import Footage, Input
+from vadjax.methods.interface import State, TooLittleData
+from vadjax.methods.kinematics.norms import Norms, fit_norms, log_size, oversize, usual_size
+from vadjax.methods.kinematics.windows import Movements, Reach, movements
+from vadjax.models import density
+from vadjax.motion.ego import STILL
+from vadjax.regions import Findings, Regions
+from vadjax.scoring.tails import ANY, Tail, fit_tail, surprise
+from vadjax.tracks.table import Tracks
+
+MIN_ROWS = 50
+# The density learns from this many rows, whatever there are, so that it compiles once.
+_SAMPLE = 16384
+_BATCHES = (64, 1024)
+_VELOCITIES = 4
+# Velocities are compressed above this many body heights a second. Upward ones are foreshortened.
+_SPEED_SCALE, _VELOCITY_WEIGHTS = 0.5, np.array([1.0, 1.3], np.float32)
+# Below this activity, in body heights a second, a box is more likely furniture than an intruder.
+_ACTIVE = 0.05
+# Places mean nothing once the camera has moved a corner by this share of the frame.
+_DISPLACED = 0.05
+
+
+class Carry(NamedTuple):
+    """`recent` holds the frames that windows still reach, and `displaced` a flag for each."""
+
+    recent: Footage | None
+    displaced: Bool[np.ndarray, " frame"]
+    pose: Float[np.ndarray, "3 3"]
+    scored: int
+
+
+class Kinematics:
+    needs: frozenset[Input] = frozenset({"boxes"})
+    cross_fit = True
+
+    def __init__(self, config: ConfigDict) -> None:
+        self._settings, self._seed = config.kinematics, config.seed
+
+    def delay(self, fps: float) -> int:
+        return Reach.at(fps).ahead
+
+    def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
+        generator, settings = np.random.default_rng(self._seed), self._settings
+        groups = _sampled_movements(normal, generator)
+        if sum(map(len, groups.values())) < MIN_ROWS:
+            raise TooLittleData(f"kinematics needs {MIN_ROWS} boxes on tracks that last a moment")
+        norms = {ANY: {ANY: fit_norms(Movements.join(list(groups.values())))}}
+        for (scene, category), moves in groups.items():
+            if len(moves) >= MIN_ROWS:
+                norms.setdefault(scene, {})[category] = fit_norms(moves)
+        points = np.concatenate(
+            [_features(_norms(norms, *key), moves, False) for key, moves in groups.items()]
+        )
+        points = np.resize(generator.permutation(points), (_SAMPLE, points.shape[1]))
+
+        keys = jax.random.split(jax.random.key(self._seed), 3)
+        kept = density.inliers(keys[0], points, settings.trimmed)
+        bags = density.draw_bags(keys[1], points, kept, (settings.bags, settings.bag_size))
+        mixture = density.fit_mixture(keys[2], points[:, :_VELOCITIES], kept, settings.components)
+        state = jax.device_get({"bags": bags, "mixture": mixture._asdict()})
+        tails = [fit_tail(scores)._asdict() for scores in _oddness(state, points)]
+        return state | {"tails": tails, "norms": norms}
+
+    def start(self, state: State, clip: Clip) -> Carry:
+        return Carry(None, np.zeros(0, bool), np.eye(3), 0)
+
+    def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
+        pose, displaced = _follow_camera(carry.pose, chunk)
+        recent, reach = _extended(carry.recent, chunk), Reach.at(chunk.clip.fps)
+        carry = Carry(recent, np.r_[carry.displaced, displaced], pose, carry.scored)
+        stop = max(recent.stop - reach.ahead, carry.scored)
+        findings = self._score(state, carry, stop)
+        keep = max(stop - reach.behind - reach.lag, recent.start)
+        rest = recent.between(keep, recent.stop), carry.displaced[keep - recent.start :]
+        return Carry(*rest, pose, stop), findings
+
+    def flush(self, state: State, carry: Carry) -> Findings:
+        return self._score(state, carry, carry.recent.stop if carry.recent else 0)
+
+    def _score(self, state: State, carry: Carry, stop: int) -> Findings:
+        footage, parts = carry.recent, [Regions.empty()]
+        if footage is None or not footage.tracks:
+            return Findings(parts[0])
+        tracks = footage.tracks
+        every = movements(footage, np.arange(*np.searchsorted(tracks.frame, [carry.scored, stop])))
+        for category in np.unique(tracks.category[every.row]):
+            moves = every[tracks.category[every.row] == category]
+            norms = _norms(state["norms"], footage.clip.scene, category)
+            displaced = carry.displaced[moves.frame - footage.start]
+            parts.append(self._regions(state, norms, tracks[moves.row], moves, displaced))
+        return Findings(Regions.join(parts))
+
+    def _regions(
+        self, state: State, norms: Norms, tracks: Tracks, moves: Movements, displaced: np.ndarray
+    ) -> Regions:
+        oddness = _oddness(state, _features(norms, moves, displaced))
+        pairs = zip(state["tails"], oddness, strict=True)
+        movement = np.mean([surprise(Tail(**tail), scores) for tail, scores in pairs], axis=0)
+        height, settings = _height(norms, moves), self._settings
+        excess = (oversize(norms, moves) - np.array(settings.size_margins)[:, None]).max(axis=0)
+        active = np.minimum(moves.activity / height / _ACTIVE, 1) * ~displaced
+        size = settings.size_weight * np.log1p(np.maximum(excess, 0)) * active
+        speed_ratio = np.linalg.norm(moves.velocity[:, 0], axis=1) / height / norms["speed"]
+        size_ratio = np.exp(log_size(moves) - np.minimum(usual_size(norms, moves), norms["size"]))
+        by_size = (size > 0) & (size_ratio > speed_ratio)
+        return Regions.of(
+            tracks.frame,
+            tracks.box,
+            movement + size,
+            "kinematics",
+            track=tracks.track,
+            category=tracks.category,
+            measure=np.where(by_size, "size", "speed"),
+            ratio=np.where(by_size, size_ratio, speed_ratio),
+        )
+
+
+def _sampled_movements(
+    normal: Sequence[Footage], generator: np.random.Generator
+) -> dict[tuple[str, str], Movements]:
+    """An even sample of all rows, by scene and class."""
+    share = 2 * _SAMPLE / max(sum(len(part.tracks or ()) for part in normal), 1)
+    groups = defaultdict(list)
+    for part in normal:
+        if part.tracks:
+            moves = movements(part, np.flatnonzero(generator.random(len(part.tracks)) < share))
+            categories = part.tracks.category[moves.row]
+            for category in np.unique(categories):
+                groups[part.clip.scene, str(category)].append(moves[categories == category])
+    return {key: Movements.join(parts) for key, parts in groups.items()}
+
+
+def _norms(norms: dict[str, dict[str, Norms]], scene: str, category: str) -> Norms:
+    return norms.get(scene, {}).get(category) or norms[ANY][ANY]
+
+
+def _height(norms: Norms, moves: Movements) -> Float[np.ndarray, " row"]:
+    """A box that the border cuts is taken to be no smaller than usual."""
+    usual = np.exp(usual_size(norms, moves)) / np.sqrt(norms["aspect"])
+    return np.maximum(moves.size[:, 1], usual * moves.cut[:, 1])
+
+
+def _features(
+    norms: Norms, moves: Movements, displaced: np.ndarray | bool
+) -> Float[np.ndarray, "row 6"]:
+    """Velocity in body heights a second over both windows, then log aspect and log height."""
+    height = _height(norms, moves)
+    velocity = np.arcsinh(moves.velocity / height[:, None, None] / _SPEED_SCALE) * _VELOCITY_WEIGHTS
+    aspect = np.maximum(moves.size[:, 0] / height, norms["aspect"] * moves.cut[:, 0])
+    height = np.where(displaced, np.clip(height, *norms["heights"][::2]), height)
+    columns = [velocity.reshape(-1, _VELOCITIES), np.log(aspect), np.log(height)]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def _oddness(state: State, points: Float[np.ndarray, "row 6"]) -> list[Float[np.ndarray, " row"]]:
+    mixture = density.Mixture(**state["mixture"])
+    return [
+        _batched(lambda batch: density.neighbour_distance(state["bags"], batch), points),
+        _batched(lambda batch: density.mixture_energy(mixture, batch), points[:, :_VELOCITIES]),
+    ]
+
+
+def _batched(function: Callable[[np.ndarray], jax.Array], points: np.ndarray) -> np.ndarray:
+    """Pads to one of two batch sizes, so that no number of rows compiles anew."""
+    size = _BATCHES[len(points) > 4 * _BATCHES[0]]
+    padded = np.pad(points, ((0, -len(points) % size), (0, 0))).reshape(-1, size, points.shape[1])
+    return np.concatenate(jax.device_get([function(batch) for batch in padded]))[: len(points)]
+
+
+def _extended(recent: Footage | None, chunk: Footage) -> Footage:
+    tracks = chunk.tracks or Tracks.empty()
+    boxes = replace(tracks, outline=tracks.outline[:, :0])
+    if recent is None:
+        return replace(chunk, tracks=boxes, blocks=None)
+    return replace(
+        recent,
+        time=np.r_[recent.time, chunk.time],
+        camera=np.r_[recent.camera, chunk.camera],
+        tracks=Tracks.join([recent.tracks or Tracks.empty(), boxes]),
+    )
+
+
+def _follow_camera(
+    pose: Float[np.ndarray, "3 3"], chunk: Footage
+) -> tuple[Float[np.ndarray, "3 3"], Bool[np.ndarray, " frame"]]:
+    """The camera's motion since the clip began, and whether each frame is far from that view."""
+    width, height = chunk.clip.size
+    corners = np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
+
+    def far(pose: np.ndarray) -> bool:
+        return not np.abs(pose @ corners - corners).max() <= _DISPLACED * max(width, height)
+
+    displaced = np.full(len(chunk), far(pose))
+    for frame in np.flatnonzero((chunk.camera != STILL).any(axis=(1, 2))):
+        pose = np.vstack([chunk.camera[frame], [0, 0, 1]]) @ pose
+        displaced[frame:] = far(pose)
+    return pose, displaced
