@@ -1,0 +1,210 @@
+import json
+import os
+import re
+import threading
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+from tests.report.samples import FPS, benchmark, bumps, grey_ramp, scored, trained, write_clip
+from vadjax.report import page as page_module
+from vadjax.report.page import finished_clips, write_page
+from vadjax.report.thresholds import alarm_settings
+from vadjax.report.wording import clock, counted, figure, span
+
+
+class Page(HTMLParser):
+    """The words and tags of a written page, and the clips in its data."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.words, self.clips = [], "", []
+        self.feed(path.read_text("utf-8"))
+        self.words = re.sub(r"\s+", " ", self.words)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        self.words += " "
+
+    def handle_data(self, data):
+        if self.cdata_elem is None:
+            self.words += data
+        elif self.tags[-1][1].get("id") == "data":
+            self.clips = json.loads(data)
+
+    @property
+    def names(self):
+        return [clip["name"] for clip in self.clips]
+
+
+def written(out, model=None, results=None):
+    return Page(write_page(out, finished_clips(out), model or trained(), results))
+
+
+def test_clips_are_ranked_by_alarm(tmp_path):
+    peaks = {"a": [], "b": [(10, 4), (40, 4)], "c": [(10, 9)], "d": [(10, 2.5)]}
+    for name, each in peaks.items():
+        write_clip(tmp_path, name, scored(bumps(60, *each)))
+    page = written(tmp_path)
+    assert page.names == ["c", "b", "d", "a"]
+    assert "3 alarms in 2 of 4 clips" in page.words and "24 s of footage" in page.words
+
+
+def test_a_long_clip_keeps_every_peak_in_a_small_page(tmp_path):
+    peaks = [(frame, 4 + frame % 5) for frame in range(101, 90_000, 301)]
+    write_clip(tmp_path, "hour", scored(bumps(90_000, *peaks)))
+    (clip,) = written(tmp_path).clips
+    assert len(clip["score"]) <= 20_000 and clip["time"] is None
+    assert [clip["score"][frame // clip["step"]] for frame, _ in peaks] == [h for _, h in peaks]
+    assert (tmp_path / "report.html").stat().st_size < 1e6
+
+
+def test_a_stream_with_no_rows_is_listed(tmp_path, recwarn):
+    write_clip(tmp_path, "stream-0", None)
+    (clip,) = written(tmp_path).clips
+    assert (clip["frames"], clip["score"], clip["events"]) == (0, [], [])
+    assert not recwarn
+
+
+def test_an_empty_folder_gives_a_page_that_says_so(tmp_path):
+    assert "No clip in this folder has finished" in written(tmp_path / "new").words
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("clip.json", lambda text: text[:40]),
+        ("clip.json", lambda text: b"\xff\xd8\xff"),
+        ("clip.json", lambda text: b"[1, 2]"),
+        ("clip.json", lambda text: b'{"title": "an editing project"}'),
+        ("clip.json", lambda text: text.replace(b"10.0", b"0")),
+        ("clip.json", lambda text: text.replace(b"3.0", b"NaN")),
+        ("clip.json", lambda text: text.replace(b"null", b"[3]")),
+        ("events.json", lambda text: b'[{"kind": "cut"}]'),
+        ("events.json", lambda text: text.replace(b"40.0,", b"", 1)),
+        ("events.json", None),
+        ("scores.csv", lambda text: text[:100]),
+        ("scores.csv", lambda text: b""),
+        ("scores.csv", lambda text: text.replace(b",5,", b",nan,")),
+        ("scores.csv", None),
+    ],
+)
+def test_a_damaged_or_foreign_folder_is_named_and_left_out(tmp_path, caplog, name, damage):
+    write_clip(tmp_path, "good", scored(bumps(30)))
+    path = write_clip(tmp_path, "other", scored(bumps(30, (10, 5)))) / name
+    if damage:
+        path.write_bytes(damage(path.read_bytes()))
+    else:
+        path.unlink()
+    page = written(tmp_path)
+    assert page.names == ["good"]
+    assert "are not results: other" in page.words and "other" in caplog.text
+
+
+def test_a_slow_shard_does_not_write_over_a_newer_page(tmp_path, monkeypatch):
+    render, listed, resume = page_module._render, threading.Event(), threading.Event()
+
+    def held_once(**content):
+        if not listed.is_set():
+            listed.set()
+            resume.wait()
+        return render(**content)
+
+    monkeypatch.setattr(page_module, "_render", held_once)
+    slow, quick = (threading.Thread(target=written, args=[tmp_path]) for _ in range(2))
+    write_clip(tmp_path, "a", scored(bumps(9)))
+    slow.start()
+    listed.wait()
+    write_clip(tmp_path, "b", scored(bumps(9)))
+    quick.start()
+    # Long enough for it to finish, if nothing makes it wait.
+    quick.join(1)
+    resume.set()
+    slow.join()
+    quick.join()
+    assert Page(tmp_path / "report.html").names == ["a", "b"]
+
+
+def test_clips_are_listed_when_the_page_is_written(tmp_path):
+    folders = finished_clips(tmp_path)
+    write_clip(tmp_path, "late", scored(bumps(9)))
+    assert Page(write_page(tmp_path, folders, trained())).names == ["late"]
+
+
+def test_names_stay_text_and_nothing_is_fetched(tmp_path):
+    name = '<blink>a "b" & {{c}}<!--<script>'
+    write_clip(tmp_path, name, scored(bumps(9)), notes=["</script><blink>"])
+    page = written(tmp_path, trained(clip=name), benchmark(notes=[name], missing_clips=[name]))
+    assert page.names == [name] and page.words.count(name) == 3
+    assert "blink" not in dict(page.tags)
+    targets = [
+        value for _, each in page.tags for key, value in each.items() if key in ("src", "href")
+    ]
+    assert all(target.startswith(("#", "data:")) for target in targets)
+
+
+@pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_unicode_is_linked_by_its_bytes(tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    write_clip(tmp_path, name, scored(bumps(9)))
+    assert written(tmp_path, trained(clip=name)).clips[0]["links"]["scores"] == "caf%E9/scores.csv"
+
+
+def test_true_timestamps_are_kept_when_they_are_uneven(tmp_path):
+    time = np.arange(20) / FPS + 60 * (np.arange(20) >= 10)
+    write_clip(tmp_path, "a", scored(bumps(20), time))
+    (clip,) = written(tmp_path).clips
+    assert clip["time"] == pytest.approx(time) and clip["seconds"] == pytest.approx(62)
+
+
+def test_anonymized_is_claimed_only_if_every_video_is(tmp_path):
+    video = grey_ramp(tmp_path / "in.mp4", 3)
+    write_clip(tmp_path, "hidden", scored(bumps(3)), video, anonymize=True)
+    assert "Anonymized" in written(tmp_path).words
+    write_clip(tmp_path, "older", scored(bumps(3)), video)
+    words = written(tmp_path).words
+    assert "Anonymized" not in words and "picture shows in: older." in words
+
+
+def test_the_page_says_whether_training_supports_the_rate(tmp_path):
+    short, long = (written(tmp_path, trained(hours)).words for hours in (0.1, 1.0))
+    assert "Set for 6 false alarms an hour Too little" in short and "No, needs 30 min" in short
+    assert "Set for 6 false alarms an hour Supported" in long
+    assert "morning 1:01.0 \N{EN DASH} 1:02.5 2.5 Unusual shape Set aside" in long
+
+
+@pytest.mark.parametrize("per_hour", [0.05, 1, 2.5, 20])
+def test_a_rate_given_to_detect_is_the_one_reported(per_hour):
+    (setting,) = alarm_settings(trained(1.0).with_alarm(None, per_hour))
+    assert (setting.per_hour, setting.is_supported) == (per_hour, per_hour >= 3)
+
+
+@pytest.mark.parametrize("threshold", [0, 500])
+def test_a_threshold_past_any_estimate_claims_no_rate(tmp_path, threshold):
+    words = written(tmp_path, trained().with_alarm(threshold, None)).words
+    assert "Threshold set by hand" in words and "Set for" not in words
+
+
+def test_a_benchmark_shows_its_metrics_curves_and_kind_of_data(tmp_path):
+    page = written(tmp_path, results=benchmark())
+    assert "This run 87.5 80.0 90.0 20.0 40.0 70.0" in page.words
+    curves = [each["points"].split() for tag, each in page.tags if tag == "polyline"]
+    assert curves == [["0.0,200.0", "75.0,0.0", "300.0,0.0"]] * 3
+    for kind in ("Synthetic", "Partial"):
+        assert f"{kind} data" not in page.words
+        assert f"{kind} data" in written(tmp_path, results=benchmark(**{kind.lower(): True})).words
+
+
+def test_metrics_that_cannot_be_had_are_not_shown_as_numbers(tmp_path):
+    results = benchmark()
+    results.metrics.update(dict.fromkeys(("auc", "raw_auc", "macro_auc", "eer")))
+    words = written(tmp_path, results=results._replace(curves={})).words
+    assert "This run n/a n/a n/a n/a 40.0" in words
+
+
+def test_numbers_in_words():
+    assert [clock(each) for each in (0, 59.96, 3725.5)] == ["0:00.0", "1:00.0", "1:02:05.5"]
+    assert [span(each) for each in (24, 1800, 9000)] == ["24 s", "30 min", "2.5 h"]
+    assert [figure(each) for each in (6.0, 0.0001, 1234.5)] == ["6", "0.0001", "1230"]
+    assert [counted(each, "clip") for each in (1, 1200)] == ["1 clip", "1,200 clips"]

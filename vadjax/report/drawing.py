@@ -1,0 +1,93 @@
+"""One frame's results drawn on its picture, in place. `factor` scales source pixels to it."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from vadjax.regions import Regions
+from vadjax.tracks.table import Tracks
+
+Picture = UInt8[np.ndarray, "height width 3"]
+Factor = Float[np.ndarray, "2"]
+Colour = tuple[int, int, int]
+
+# Blue, green, red.
+GROUND, FIGURE = (38, 30, 24), (170, 156, 144)
+OUTLINE, ALARM, HEAT = (200, 225, 90), (70, 70, 245), (30, 150, 255)
+_WHITE = (255, 255, 255)
+# Heat shows from this share of the threshold, and boxes from this share of the frame's highest.
+_HEAT_FROM, _BOX_FROM = 0.6, 0.8
+_MOST_BOXES = 8
+_SUBPIXEL_BITS = 3
+_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.4
+
+
+def draw_heat(picture: Picture, share: Float[np.ndarray, "down across"]) -> None:
+    """`share` is each block's score over the threshold."""
+    opacity = np.minimum(0.15 + 0.4 * (share - _HEAT_FROM), 0.4)
+    _tint(picture, np.where(share > _HEAT_FROM, opacity, 0), HEAT)
+
+
+def draw_activity(picture: Picture, share: Float[np.ndarray, "down across"]) -> None:
+    """Shows every block that moves, which is all there is to see with no pixels and no tracks."""
+    _tint(picture, np.where(share > 0, np.minimum(0.3 + share, 0.8), 0), FIGURE)
+
+
+def draw_outlines(picture: Picture, tracks: Tracks, factor: Factor) -> None:
+    shapes = _polygons(tracks, factor)
+    cv2.polylines(picture, shapes, True, OUTLINE, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def draw_silhouettes(picture: Picture, tracks: Tracks, factor: Factor) -> None:
+    """Far ones first, each with a dark edge, so that a crowd stays legible."""
+    for shape in _polygons(tracks[np.argsort(tracks.box[:, 3])], factor):
+        cv2.fillPoly(picture, [shape], FIGURE, cv2.LINE_8, _SUBPIXEL_BITS)
+        cv2.polylines(picture, [shape], True, GROUND, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def draw_alarm(picture: Picture, regions: Regions, factor: Factor) -> None:
+    """Boxes the highest regions and names their cues. Several cues on one object share a box."""
+    boxes = regions.box * np.tile(factor, 2)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    left = regions.score >= _BOX_FROM * regions.score.max(initial=0)
+    for _ in range(_MOST_BOXES):
+        if not left.any():
+            return
+        row = np.where(left, regions.score, -np.inf).argmax()
+        _labelled_box(picture, boxes[row], str(regions.cue[row]))
+        left &= ~((centres >= boxes[row, :2]) & (centres <= boxes[row, 2:])).all(axis=1)
+
+
+def _labelled_box(picture: Picture, box: Float[np.ndarray, "4"], label: str) -> None:
+    height, width = picture.shape[:2]
+    corners = np.clip(box.reshape(2, 2) + np.array([[-3], [3]]), 1, (width - 2, height - 2))
+    (left, top), far = np.rint(corners).astype(int).tolist()
+    cv2.rectangle(picture, (left, top), far, ALARM, 2)
+    (across, up), _ = cv2.getTextSize(label, _FONT, _FONT_SCALE, 1)
+    x, y = min(left - 1, width - across - 7), max(top, up + 6)
+    cv2.rectangle(picture, (x, y - up - 6), (x + across + 6, y), ALARM, cv2.FILLED)
+    cv2.putText(picture, label, (x + 3, y - 4), _FONT, _FONT_SCALE, _WHITE, 1, cv2.LINE_AA)
+
+
+def _polygons(tracks: Tracks, factor: Factor) -> list[np.ndarray]:
+    """Each row's outline, or its box if it has none, in OpenCV's fixed point."""
+    scale = factor * 2**_SUBPIXEL_BITS
+    outlines = np.nan_to_num(tracks.outline.astype(np.float32)) + tracks.box[:, None, :2]
+    boxes = tracks.box[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    return [
+        np.rint((outline if boundary else box) * scale).astype(np.int32, order="C")
+        for outline, box, boundary in zip(outlines, boxes, tracks.boundary, strict=True)
+    ]
+
+
+def _tint(picture: Picture, opacity: Float[np.ndarray, "down across"], colour: Colour) -> None:
+    """Blends only the rectangle around the blocks that show."""
+    column, row, across, down = cv2.boundingRect((opacity > 0).astype(np.uint8))
+    ys = np.arange(row, row + down + 1) * picture.shape[0] // opacity.shape[0]
+    xs = np.arange(column, column + across + 1) * picture.shape[1] // opacity.shape[1]
+    part = picture[ys[0] : ys[-1], xs[0] : xs[-1]]
+    if part.size:
+        weight = opacity[row : row + down, column : column + across].astype(np.float32)
+        weight = weight.repeat(np.diff(xs), axis=1).repeat(np.diff(ys), axis=0)
+        paint = np.tile(np.array(colour, np.uint8), (part.shape[1], 1))[None].repeat(len(part), 0)
+        part[:] = cv2.blendLinear(paint, part, weight, 1 - weight)
