@@ -1,5 +1,17 @@
-"""Batched ARIMA in JAX: exact likelihood, fits and the search over orders."""
+"""ARIMA for batches of series, in JAX: exact likelihood, fits, order search and forecasts."""
 
-from vadjax.arima.estimate import Fit, fit, search
+from vadjax.arima.candidates import CRITERIA, Fit
+from vadjax.arima.estimate import fit, search
+from vadjax.arima.predict import Forecast, difference, forecast, loglik, residuals
 
-__all__ = ["Fit", "fit", "search"]
+__all__ = [
+    "CRITERIA",
+    "Fit",
+    "Forecast",
+    "difference",
+    "fit",
+    "forecast",
+    "loglik",
+    "residuals",
+    "search",
+]

@@ -1,141 +1,137 @@
-"""Maximum-likelihood fits and the search over orders."""
+"""Maximum-likelihood fits of one order, and the search over orders."""
 
+import functools
+import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax.typing import ArrayLike
+
+from vadjax.arima.candidates import CRITERIA, Candidates, Fit, Lanes, Request
+from vadjax.arima.inputs import as_array, as_rows, checked_order, from_rows, per_row
+from vadjax.arima.lanes import map_lanes, namespace, over_rows, padded
+from vadjax.arima.starts import plan
+from vadjax.errors import InputError
+
+# Every order with up to this many lags runs the same compiled program.
+FEWEST_LAGS = 2
 
 
-class Fit(NamedTuple):
-    order: Array
-    ar: Array
-    ma: Array
-    mean: Array
-    variance: Array
-    loglik: Array
-    aic: Array
-    aicc: Array
-    bic: Array
-    forecast: Array
-    ok: Array
+class _Grid(NamedTuple):
+    p: range
+    d: range
+    q: range
+    criterion: str = "aic"
+    table: bool = False
 
 
-def _levinson(partials: Array) -> list[Array]:
-    stages = [partials[:0]]
-    for partial in partials:
-        stages.append(jnp.append(stages[-1] - partial * stages[-1][::-1], partial))
-    return stages
+def fit(
+    series: ArrayLike,
+    order: Sequence[int],
+    *,
+    lengths: ArrayLike | None = None,
+    start: Fit | None = None,
+) -> Fit:
+    """Fits a stationary, invertible ARMA(p, q) with a mean to the d-th difference of each series.
+
+    Args:
+        series: Time is the last axis; any axes before it are a batch.
+        order: p, d and q.
+        lengths: How many of each series' first values count. The rest may hold anything.
+        start: An earlier fit, whose `ar` and `ma` replace the usual starts. That is faster, but
+            tends to stay on the same peak of the likelihood.
+    """
+    p, d, q = (range(n, n + 1) for n in checked_order(order))
+    if start is not None:
+        ar, ma = as_array(start.ar, "start.ar"), as_array(start.ma, "start.ma")
+        return _estimate(
+            series, lengths, _Grid(p, d, q), [x[..., None, None, None, :] for x in (ar, ma)]
+        )
+    return _estimate(series, lengths, _Grid(p, d, q), None)
 
 
-def _profile(partials: Array, values: Array, valid: Array, floor: Array) -> tuple[Array, Any]:
-    lags = partials.shape[1]
-    stages, ma = _levinson(partials[0]), -_levinson(partials[1])[-1]
-    spread = jax.lax.cumprod((1 - partials[0] ** 2) ** -0.5, reverse=True)
-    root = jnp.zeros((0, lags))
-    for k in range(lags):
-        row = (stages[k][:, None] * root).sum(0) + spread[k] * jnp.eye(lags)[k]
-        root = jnp.concatenate([row[None], root])
-    weights = (stages[-1] + ma)[:, None]
+def search(
+    series: ArrayLike,
+    max_order: Sequence[int] = (2, 2, 2),
+    *,
+    lengths: ArrayLike | None = None,
+    criterion: str = "aic",
+    min_order: Sequence[int] = (0, 0, 0),
+    table: bool = False,
+    start: Fit | None = None,
+) -> Fit:
+    """Fits every order from `min_order` to `max_order`, and gives the best for each series.
 
-    def step(carry: Any, now: Any) -> Any:
-        (state, root), (value, used) = carry, now
-        inputs, loading = jnp.stack([value, 1.0]), (weights * root).sum(0)
-        width, gain = 1 + (loading**2).sum(), (root * loading).sum(1)[:, None]
-        error = inputs - (weights * state).sum(0)
-        state, root = state + gain * error / width, root - gain * loading / (width + width**0.5)
-        state = jnp.concatenate([(inputs - (ma[:, None] * state).sum(0))[None], state[:-1]])
-        root = jnp.concatenate([-(ma[:, None] * root).sum(0)[None], root[:-1]])
-        carry = jax.tree.map(lambda new, old: jnp.where(used, new, old), (state, root), carry)
-        return carry, (used * error / width**0.5, used * jnp.log(width))
+    All candidates are scored on the same time steps: with D the largest d, a candidate is `fit` on
+    the series less its first D - d values.
 
-    (state, _), (errors, logs) = jax.lax.scan(step, (jnp.zeros((lags, 2)), root), (values, valid))
-    count = jnp.maximum(valid.sum(), 1)
-    mean = errors.prod(1).sum() / jnp.maximum((errors[:, 1] ** 2).sum(), 1e-20)
-    variance = jnp.maximum(((errors[:, 0] - mean * errors[:, 1]) ** 2).sum() / count, floor)
-    ahead = (weights * state).sum(0)
-    deviance = count * (jnp.log(2 * np.pi * variance) + 1) + logs.sum()
-    return deviance, (stages[-1], ma, mean, variance, mean + ahead[0] - mean * ahead[1])
-
-
-def _fit_one(series: Array, length: Array, order: Array, top: tuple[int, int, int]) -> Fit:
-    (p, d, q), time, lags = order, jnp.arange(len(series)), max(top[0], top[2], 1)
-    finite = (jnp.isfinite(series) | (time >= length)).all()
-    values = jnp.where((time < length) & finite, series, 0)
-    size, last, level = jnp.maximum(abs(values).max(), 1e-12), values[length - 1], 0.0
-    for k in range(top[1]):
-        level += jnp.where(k < d, values[length - 1], 0)
-        values = jnp.where(k < d, values - jnp.roll(values, 1), values)
-    valid = (time >= top[1]) & (time < length)
-    count, terms = valid.sum(), p + q + 2
-    centre = (values * valid).sum() / jnp.maximum(count, 1)
-    values = (values - centre) * valid / size
-    free = (jnp.arange(lags) < jnp.stack([p, q])[:, None]) & (count > terms)
-
-    def cost(x: Array) -> tuple[Array, Any]:
-        return _profile(0.999 * jnp.sin(x) * free, values, valid, jnp.float32(1.4e-14))
-
-    def descend(_: Array, carry: Any) -> Any:
-        x, value, slope, inverse, reach = carry
-        move = -reach * (inverse * slope).sum(1)
-        move /= jnp.maximum(1, 2 * abs(move).max())
-        (new, _), new_slope = jax.value_and_grad(cost, has_aux=True)(x + move.reshape(2, -1))
-        change = new_slope.ravel() - slope
-        bend, image = (move * change).sum(), (inverse * change).sum(1)
-        half = jnp.outer(move, (1 + (change * image).sum() / bend) / 2 * move - image) / bend
-        inverse = jnp.where(bend > 1e-9, inverse + half + half.T, inverse)
-        moved = (x + move.reshape(2, -1), new, new_slope.ravel(), inverse, 1.0)
-        stayed = (x, value, slope, inverse, reach / 2)
-        return jax.tree.map(lambda a, b: jnp.where(new < value, a, b), moved, stayed)
-
-    start = jnp.zeros((2, lags)), jnp.inf, jnp.zeros(2 * lags), jnp.eye(2 * lags) / (2 * count + 1)
-    x = jax.lax.fori_loop(0, 25, descend, (*start, 1.0))[0]
-    deviance, (ar, ma, mean, variance, ahead) = cost(x)
-    ok = finite & (count > terms)
-    deviance = jnp.where(ok, deviance + 2 * count * jnp.log(size), jnp.inf)
-    aic = deviance + 2 * terms
-    return Fit(
-        order,
-        ar[: top[0]],
-        ma[: top[2]],
-        centre + size * mean,
-        variance * size**2,
-        -deviance / 2,
-        aic,
-        aic + 2 * terms * (terms + 1) / jnp.maximum(count - terms - 1, 0),
-        deviance + terms * jnp.log(jnp.maximum(count, 1)),
-        jnp.where(count > 0, level + centre + size * ahead, last),
-        ok,
+    Args:
+        series: Time is the last axis; any axes before it are a batch.
+        max_order: The largest p, d and q.
+        lengths: How many of each series' first values count. The rest may hold anything.
+        criterion: "aic", "aicc" or "bic". The lowest wins, and on a tie the lowest d, p and q.
+        min_order: The smallest p, d and q.
+        table: Whether to return every candidate too, in `Fit.table`.
+        start: An earlier search of the same grid with `table=True`, for a warm start as in `fit`.
+    """
+    low, high = checked_order(min_order), checked_order(max_order)
+    p, d, q = (range(first, last + 1) for first, last in zip(low, high, strict=True))
+    if not (p and d and q):
+        raise InputError(f"min_order {low} lies above max_order {high}")
+    if str(criterion).lower() not in CRITERIA:
+        raise InputError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}")
+    grid = _Grid(p, d, q, criterion.lower(), bool(table))
+    if start is None:
+        return _estimate(series, lengths, grid, None)
+    if start.table is None or start.table.ok.shape[-3:] != (len(p), len(d), len(q)):
+        raise InputError("start must come from a search of the same orders with table=True")
+    return _estimate(
+        series, lengths, grid, [as_array(x, "start") for x in (start.table.ar, start.table.ma)]
     )
 
 
-@jax.jit(static_argnames=("max_order", "criterion"))
-def search(
-    series: Any,
-    max_order: tuple[int, int, int] = (2, 2, 2),
-    *,
-    lengths: Any = None,
-    criterion: str = "aic",
-) -> Fit:
-    """The best order up to `max_order` for each series; time is the last axis."""
-    orders = jnp.array(list(np.ndindex(*(n + 1 for n in max_order))))
-
-    def best(one: Array, length: Array) -> Fit:
-        fits = jax.vmap(lambda order: _fit_one(one, length, order, max_order))(orders)
-        return jax.tree.map(lambda field: field[getattr(fits, criterion).argmin()], fits)
-
-    return _over_series(best, series, lengths)
+def _estimate(series: Any, lengths: Any, grid: _Grid, start: list[Any] | None) -> Fit:
+    series, lengths, batch = as_rows(series, lengths)
+    if start is not None:
+        start = [per_row(x.astype(series.dtype), batch, "start", own_axes=4) for x in start]
+    return from_rows(
+        over_rows(functools.partial(_estimate_rows, grid), (series, lengths, start)), batch
+    )
 
 
-@jax.jit(static_argnames="order")
-def fit(series: Any, order: tuple[int, int, int], *, lengths: Any = None) -> Fit:
-    """One order for each series; time is the last axis."""
-    return _over_series(lambda one, n: _fit_one(one, n, jnp.array(order), order), series, lengths)
+def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
+    """Gives each series a lane for each d, and picks the best lane."""
+    xp, (series, lengths, start) = namespace(rows), rows
+    count, lags = len(series), max(grid.p[-1], grid.q[-1], FEWEST_LAGS)
+    orders, side = tuple(itertools.product(grid.p, grid.q)), lags + 1
+    request = Request(
+        tasks=plan(grid.p[-1], grid.q[-1], lags, None if start is None else orders),
+        cells=np.resize(np.int32([p * side + q for p, q in orders]), side**2),
+        count=np.int32(len(orders)),
+        max_d=np.int32(grid.d[-1]),
+        criterion=np.int32(CRITERIA.index(grid.criterion)),
+    )
+    if start is not None:
+        start = xp.concatenate([padded(x[..., :lags], lags, axis=-1) for x in start], -1)
+        margins = [(0, 0), (0, 0), *((r.start, side - r.stop) for r in (grid.p, grid.q)), (0, 0)]
+        start = xp.pad(start.swapaxes(1, 2), margins).reshape(-1, side**2, 2 * lags)
+    d = xp.tile(np.int32(grid.d), count)
+    lanes = Lanes(xp.repeat(series, len(grid.d), 0), xp.repeat(lengths, len(grid.d)), d, start)
+    fits = map_lanes(Candidates(lags, grid.table), request, lanes, cost=lanes.lengths)
 
+    fits = jax.tree.map(lambda x: x.reshape(count, len(grid.d), *x.shape[1:]), fits)
+    choice = getattr(fits, grid.criterion).argmin(1)
+    best = jax.tree.map(lambda x: x[xp.arange(count), choice], fits._replace(table=None))
 
-def _over_series(function: Any, series: Array, lengths: Any) -> Fit:
-    *batch, time = series.shape
-    lengths = jnp.broadcast_to(time if lengths is None else lengths, batch).ravel()
-    fits = jax.vmap(function)(series.reshape(-1, time).astype(float), lengths)
-    return jax.tree.map(lambda field: field.reshape((*batch, *field.shape[1:])), fits)
+    def trimmed(fit: Fit) -> Fit:
+        return fit._replace(ar=fit.ar[..., : grid.p[-1]], ma=fit.ma[..., : grid.q[-1]])
+
+    def by_order(x: Any) -> Any:
+        x = x.reshape(count, len(grid.d), side, side, *x.shape[3:])
+        return x[:, :, grid.p.start : grid.p.stop, grid.q.start : grid.q.stop].swapaxes(1, 2)
+
+    return trimmed(best)._replace(
+        table=trimmed(jax.tree.map(by_order, fits.table)) if grid.table else None
+    )

@@ -1,0 +1,207 @@
+"""The kernel behind `fit` and `search`: every (p, q) for one series and one d in each lane."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Bool, Float, Int
+
+from vadjax.arima.differencing import Differenced, at, differenced
+from vadjax.arima.kalman import Arma, gaussian_loglik, summed
+from vadjax.arima.optimise import Best, from_partials, minimise, to_partials
+from vadjax.arima.polynomial import partials_of, predictors, total
+from vadjax.arima.starts import Tasks
+
+CRITERIA = ("aic", "aicc", "bic")
+
+
+class Fit(NamedTuple):
+    """A fitted model for each series. With `w` the d-th difference less `mean`,
+
+        w[t] = ar[0] w[t-1] + ... + e[t] + ma[0] e[t-1] + ...,    e ~ N(0, variance).
+
+    Attributes:
+        order: p, d and q.
+        ar: Zero past p, up to the largest p that was tried. `ma` likewise.
+        loglik: The exact Gaussian log-likelihood of the differences; -inf unless `ok`.
+        aic: It counts p + q + 2 parameters, as `aicc` and `bic` do; inf unless `ok`.
+        forecast: The expected next value of the series itself.
+        ok: False where a series has too few points for the order, or a value that is not finite.
+        skipped: How many of the series' first values the fit left out.
+        table: On request, every candidate: a `Fit` with the axes p, d and q after the batch axes.
+    """
+
+    order: Int[Array, "*batch 3"]
+    ar: Float[Array, "*batch p"]
+    ma: Float[Array, "*batch q"]
+    mean: Float[Array, " *batch"]
+    variance: Float[Array, " *batch"]
+    loglik: Float[Array, " *batch"]
+    aic: Float[Array, " *batch"]
+    aicc: Float[Array, " *batch"]
+    bic: Float[Array, " *batch"]
+    forecast: Float[Array, " *batch"]
+    ok: Bool[Array, " *batch"]
+    skipped: Int[Array, " *batch"]
+    table: Any = None
+
+
+class Request(NamedTuple):
+    """What all lanes share. None of it is compiled in. Cells are as in `Tasks`."""
+
+    tasks: Tasks
+    cells: Int[Any, " cell"]
+    count: Int[Any, ""]
+    max_d: Int[Any, ""]
+    criterion: Int[Any, ""]
+
+
+class Lanes(NamedTuple):
+    """`start` holds AR and then MA coefficients for each cell, or is None."""
+
+    series: Float[Any, "time lane"]
+    lengths: Int[Any, " lane"]
+    d: Int[Any, " lane"]
+    start: Any
+
+
+class _Scale(NamedTuple):
+    """What brings a series' differences near 1, and whether there is anything in them to fit."""
+
+    centre: Float[Array, " lane"]
+    size: Float[Array, " lane"]
+    finite: Bool[Array, " lane"]
+    flat: Bool[Array, " lane"]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Gives the best of the requested cells, the first on a tie, and with `table` all of them."""
+
+    lags: int
+    table: bool
+
+    def __call__(self, request: Request, lanes: Lanes) -> Fit:
+        # Skipping leaves one value, so that a series too short to fit still has a forecast.
+        skipped = jnp.maximum(jnp.minimum(request.max_d, lanes.lengths - 1) - lanes.d, 0)
+        data = differenced(lanes.series, lanes.lengths, lanes.d, skipped)
+        scale = _scale(lanes, skipped, data)
+        data = data._replace(values=(data.values - scale.centre) / scale.size)
+        idle = scale.flat | ~scale.finite
+        best = minimise(data, request.tasks, self._first_points(lanes), idle)
+
+        def keep(index: Array, kept: Fit) -> Fit:
+            cell = request.cells[index]
+            order = jnp.stack(
+                jnp.broadcast_arrays(cell // (self.lags + 1), lanes.d, cell % (self.lags + 1))
+            )
+            new = _evaluate(jax.tree.map(lambda x: x[cell], best), order, skipped, data, scale)
+            new_score, old_score = (
+                lax.select_n(request.criterion, f.aic, f.aicc, f.bic) for f in (new, kept)
+            )
+            wins = (index == 0) | (new_score < old_score)
+            winner = jax.tree.map(
+                lambda a, b: jnp.where(wins, a, b), new, kept._replace(table=None)
+            )
+            if not self.table:
+                return winner
+            table = jax.tree.map(
+                lambda x, y: lax.dynamic_update_index_in_dim(x, y, cell, 0), kept.table, new
+            )
+            return winner._replace(table=table)
+
+        return lax.fori_loop(0, request.count, keep, self._blank(scale.size))
+
+    def _first_points(self, lanes: Lanes) -> Float[Array, "cell parameter lane"]:
+        if lanes.start is None:
+            shape = ((self.lags + 1) ** 2, 2 * self.lags, len(lanes.d))
+            return jnp.zeros(shape, lanes.series.dtype)
+
+        def point(start: Array) -> Array:
+            ar, ma = partials_of(list(start[: self.lags])), partials_of(list(-start[self.lags :]))
+            return from_partials(jnp.stack(ar + ma))
+
+        return jax.vmap(point)(jnp.nan_to_num(lanes.start))
+
+    def _blank(self, like: Float[Array, " lane"]) -> Fit:
+        zero, whole = jnp.zeros_like(like), jnp.zeros_like(like, jnp.int32)
+        lags = jnp.stack([zero] * self.lags)
+        blank = Fit(
+            jnp.stack([whole] * 3),
+            lags,
+            lags,
+            zero,
+            zero,
+            zero,
+            zero,
+            zero,
+            zero,
+            zero,
+            whole > 0,
+            whole,
+        )
+        table = jax.tree.map(lambda x: lax.broadcast(x, [(self.lags + 1) ** 2]), blank)
+        return blank._replace(table=table) if self.table else blank
+
+
+def _scale(lanes: Lanes, skipped: Array, data: Differenced) -> _Scale:
+    def look(time: Array, carry: Any) -> Any:
+        size, finite = carry
+        value, used = at(lanes.series, time), time < lanes.lengths
+        size = jnp.where(used & (time >= skipped), jnp.maximum(size, abs(value)), size)
+        return size, finite & (jnp.isfinite(value) | ~used)
+
+    def add(time: Array, sums: Any) -> Any:
+        # Measured from the first value, a constant's mean is exact.
+        change = jnp.where(time < data.count, at(data.values, time) - data.values[0], 0) / size
+        return sums[0] + change, sums[1] + change**2
+
+    zero = jnp.zeros_like(lanes.series[0])
+    size, finite = lax.fori_loop(0, lanes.lengths.max(), look, (zero, zero == 0))
+    size = jnp.where(size > 0, size, 1)
+    first, second = (
+        x / jnp.maximum(data.count, 1) for x in lax.fori_loop(0, data.steps, add, (zero, zero))
+    )
+    centre = jnp.where(finite, data.values[0] + size * first, jnp.nan)
+    return _Scale(centre, size, finite, second - first**2 <= _resolution(size))
+
+
+def _resolution(like: Array) -> float:
+    """The variance below which a series of size 1 shows only its own rounding."""
+    return float(jnp.finfo(like.dtype).eps) ** 2
+
+
+def _evaluate(best: Best, order: Array, skipped: Array, data: Differenced, scale: _Scale) -> Fit:
+    """Scores one cell's coefficients as they are reported, after rounding."""
+    fitted = best.value < jnp.inf
+    ar, ma = (
+        predictors(list(half))[-1]
+        for half in jnp.split(to_partials(jnp.where(fitted, best.point, 0))[0], 2)
+    )
+    model = Arma(ar, [0 - x for x in ma], best.mean)
+    sums, count, terms = (
+        summed(model, data),
+        data.count.astype(best.mean.dtype),
+        order[0] + order[2] + 2,
+    )
+    variance = jnp.maximum(sums.squares / jnp.maximum(count, 1), _resolution(count))
+    loglik = gaussian_loglik(sums, count, variance) - count * jnp.log(scale.size)
+    ok = (count > terms) & scale.finite & jnp.isfinite(loglik)
+    loglik = jnp.where(ok, loglik, -jnp.inf)
+    aic = 2 * terms - 2 * loglik
+    return Fit(
+        order=order,
+        ar=jnp.stack(model.ar),
+        ma=jnp.stack(model.ma),
+        mean=scale.centre + scale.size * model.mean,
+        variance=variance * scale.size * scale.size,
+        loglik=loglik,
+        aic=aic,
+        aicc=aic + 2 * terms * (terms + 1) / jnp.maximum(count - terms - 1, 0),
+        bic=terms * jnp.log(jnp.maximum(count, 1)) - 2 * loglik,
+        forecast=total(data.tails) + (scale.centre + scale.size * sums.ahead),
+        ok=ok,
+        skipped=skipped,
+    )

@@ -1,0 +1,144 @@
+"""Runs a kernel over many independent rows, in the way that suits the hardware.
+
+A kernel sees its rows on the last axis, as lanes. On a CPU it takes a few dozen lanes at a time,
+so that its state stays in the first-level cache, and is compiled into one function: otherwise XLA
+dispatches each small operation of each time step by itself, which costs more than the arithmetic.
+That form cannot hold a library call, so kernels use no matmul and no reduction of floats.
+"""
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.custom_batching import custom_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
+
+CPU_LANES = 64
+ACCELERATOR_LANES = 1 << 16
+# How many values one call from the host takes at most: enough to hide the cost of calling.
+CALL_VALUES = 1 << 16
+
+# Takes settings that all rows share, and a tree of arrays with lanes last; returns such a tree.
+Kernel = Callable[[Any, Any], Any]
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def namespace(tree: Any) -> Any:
+    """NumPy where the values are at hand on a CPU, since it compiles nothing for a new shape."""
+    return jnp if is_traced(tree) or jax.default_backend() != "cpu" else np
+
+
+def padded(array: Any, size: int, axis: int = 0) -> Any:
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = (0, size - array.shape[axis])
+    return namespace(array).pad(array, widths)
+
+
+def over_rows(function: Callable[[Any], Any], rows: Any) -> Any:
+    """`function(rows)`, where an enclosing `jax.vmap` only adds rows."""
+    if not is_traced(rows):
+        return function(rows)
+    mapped = custom_vmap(function)
+
+    @mapped.def_vmap
+    def merge(size: int, batched: Any, rows: Any) -> tuple[Any, Any]:
+        def flatten(leaf: Any, has_axis: bool) -> Any:
+            leaf = leaf if has_axis else jnp.broadcast_to(leaf, (size, *leaf.shape))
+            return lax.collapse(leaf, 0, 2)
+
+        result = over_rows(function, jax.tree.map(flatten, rows, batched[0]))
+        result = jax.tree.map(lambda x: jnp.reshape(x, (size, count, *x.shape[1:])), result)
+        return result, jax.tree.map(lambda _: True, result)
+
+    count = _count(rows)
+    return mapped(rows)
+
+
+def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
+    """The kernel's results for every row; rows come first in `rows` and in the result.
+
+    Lanes of one chunk wait for each other, so the host groups rows of a like `cost`.
+    """
+    if namespace(rows) is jnp:
+        return _map_on_device(kernel, shared, rows)
+    count, widest = (
+        _count(rows),
+        max(np.prod(x.shape[1:], dtype=int) for x in jax.tree.leaves(rows)),
+    )
+    capacity = max(1, CALL_VALUES // (CPU_LANES * widest))
+    chunks = np.split(np.argsort(cost, kind="stable"), range(CPU_LANES, count, CPU_LANES))
+    share = min(capacity, -(-len(chunks) // _cores()))
+    calls = [np.concatenate(chunks[i : i + share]) for i in range(0, len(chunks), share)]
+
+    def arguments(index: np.ndarray) -> Any:
+        part = jax.tree.map(lambda x: padded(x[index], capacity * CPU_LANES), rows)
+        return shared, part, np.int32(-(-len(index) // CPU_LANES))
+
+    def call(index: np.ndarray) -> Any:
+        return jax.tree.map(lambda x: np.asarray(x)[: len(index)], compiled(*arguments(index)))
+
+    compiled = _on_host.lower(kernel, *arguments(calls[0])).compile()
+    with ThreadPoolExecutor(_cores()) as pool:
+        parts = list(pool.map(call, calls))
+    place = np.argsort(np.concatenate(calls))
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[place], *parts)
+
+
+def _count(rows: Any) -> int:
+    return len(jax.tree.leaves(rows)[0])
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _chunked(kernel: Kernel, shared: Any, rows: Any, chunks: Any, lanes: int = CPU_LANES) -> Any:
+    """Runs the first `chunks` chunks of the rows. The other results are zero."""
+    kernel = jax.jit(kernel)
+
+    def chunk(index: Any) -> Any:
+        take = functools.partial(
+            lax.dynamic_slice_in_dim, start_index=index * lanes, slice_size=lanes
+        )
+        result = kernel(shared, jax.tree.map(lambda x: jnp.moveaxis(take(x), 0, -1), rows))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), result)
+
+    def store(index: Any, results: Any) -> Any:
+        put = functools.partial(lax.dynamic_update_slice_in_dim, start_index=index * lanes, axis=0)
+        return jax.tree.map(put, results, chunk(index))
+
+    shapes = jax.eval_shape(chunk, 0)
+    empty = jax.tree.map(lambda x: jnp.zeros((_count(rows), *x.shape[1:]), x.dtype), shapes)
+    return lax.fori_loop(0, chunks, store, empty)
+
+
+def _as_one_function(kernel: Kernel, *arguments: Any) -> Any:
+    result = jax.jit(_chunked, static_argnums=0)(kernel, *arguments)
+    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+
+_on_host = jax.jit(
+    _as_one_function, static_argnums=0, compiler_options={"xla_cpu_prefer_vector_width": 512}
+)
+
+
+@jax.jit(static_argnums=0)
+def _map_on_device(kernel: Kernel, shared: Any, rows: Any) -> Any:
+    count, on_cpu = _count(rows), jax.default_backend() == "cpu"
+    lanes = CPU_LANES if on_cpu else min(max(count, 1), ACCELERATOR_LANES)
+    chunks = max(1, -(-count // lanes))
+    rows = jax.tree.map(lambda x: padded(x, chunks * lanes), rows)
+    if on_cpu:
+        result = _as_one_function(kernel, shared, rows, chunks)
+    else:
+        result = _chunked(kernel, shared, rows, chunks, lanes)
+    return jax.tree.map(lambda x: x[:count], result)

@@ -1,0 +1,167 @@
+"""BFGS on the deviance, with every lane working through the list of starts at its own pace."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Bool, Float, Int
+
+from vadjax.arima.differencing import Differenced
+from vadjax.arima.objective import deviance
+from vadjax.arima.polynomial import total
+from vadjax.arima.starts import Tasks
+
+# The largest partial autocorrelation: as near 1 as float32 coefficients can tell from it.
+EDGE = 1 - 1e-6
+# A run ends when it expects to lower the deviance by less than this.
+TOLERANCE = 1e-3
+# It also ends when it would need this many steps, at its present pace, to catch up with the best.
+PATIENCE = 100
+# The most steps of one run, for each lag of the larger polynomial.
+STEPS_PER_LAG = 20
+FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS = 0.3, 0.5, 1e-5
+# Powell's damping: one step may lower the curvature along itself to this share, and no further.
+DAMPING = 0.2
+# Steps between two looks for lanes that need their next start.
+STRIDE = 1
+
+
+class Best(NamedTuple):
+    """The best fit so far of each cell, which is `p * (lags + 1) + q`."""
+
+    point: Float[Array, "cell parameter lane"]
+    mean: Float[Array, "cell lane"]
+    value: Float[Array, "cell lane"]
+
+
+class _Run(NamedTuple):
+    point: Float[Array, "parameter lane"]
+    mean: Float[Array, " lane"]
+    value: Float[Array, " lane"]
+    gradient: Float[Array, "parameter lane"]
+    inverse_hessian: Float[Array, "parameter parameter lane"]
+    move: Float[Array, "parameter lane"]
+    radius: Float[Array, " lane"]
+    steps: Int[Array, " lane"]
+    done: Bool[Array, " lane"]
+
+
+def to_partials(point: Float[Array, "parameter lane"]) -> tuple[Array, Array]:
+    """The partial autocorrelations at free coordinates, and their derivatives.
+
+    The likelihood falls away at an AR unit root, so tanh suits the AR half. It often peaks at an
+    MA unit root, so the MA half follows a wave of parabolas that touches 1 and turns back.
+    """
+    squashed, phase = EDGE * jnp.tanh(2 * point), point - 4 * jnp.round(point / 4)
+    is_ar = _is_ar(point)
+    partials = jnp.where(is_ar, squashed, EDGE * phase * (2 - abs(phase)))
+    return partials, 2 * jnp.where(is_ar, (1 - squashed) * (1 + squashed), 1 - abs(phase))
+
+
+def from_partials(partials: Float[Array, "parameter lane"]) -> Float[Array, "parameter lane"]:
+    size = jnp.minimum(abs(partials) / EDGE, 1)
+    stretched = jnp.log((1 + size) / jnp.maximum(1 - size, 1 - EDGE)) / 4
+    return jnp.sign(partials) * jnp.where(_is_ar(partials), stretched, 1 - jnp.sqrt(1 - size))
+
+
+def minimise(
+    data: Differenced,
+    tasks: Tasks,
+    points: Float[Array, "cell parameter lane"],
+    idle: Bool[Array, " lane"],
+) -> Best:
+    """Does the tasks in each lane that is not `idle`, with `points` as the cells' first content."""
+    cells, parameters, lanes = points.shape
+    side, lane = parameters // 2 + 1, jnp.arange(lanes)
+    p, q = divmod(jnp.arange(cells)[:, None], side)
+
+    def pick(array: Any, *index: Any) -> Array:
+        return jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False)
+
+    def start(task: Array, best: Best) -> Array:
+        point = pick(best.point, pick(tasks.source, task), jnp.arange(parameters)[:, None], lane)
+        phase = point - 4 * jnp.round(point / 4)
+        point = jnp.where(_is_ar(point), point, jnp.sign(phase) * (1 - abs(1 - abs(phase))))
+        reach, offset = (pick(column, slice(None), task) for column in (tasks.reach, tasks.offset))
+        return jnp.clip(point, -reach, reach) + offset
+
+    def work(carry: Any) -> Any:
+        task, run, best = carry
+        cell, free = pick(tasks.cell, task), pick(tasks.free, slice(None), task)
+        record, own_p, own_q = pick(best.value, cell, lane), cell // side, cell % side
+        possible = (task < tasks.count) & (data.count > own_p + own_q + 2)
+        run = lax.fori_loop(0, STRIDE, lambda _, run: _step(run, data, free, record), run)
+        # A fit is also a fit of every order that nests it.
+        wins = run.done & possible & (p >= own_p) & (q >= own_q) & (run.value < best.value)
+        best = Best(
+            jnp.where(wins[:, None], run.point, best.point),
+            jnp.where(wins, run.mean, best.mean),
+            jnp.where(wins, run.value, best.value),
+        )
+        moves_on = run.done | ~possible
+        task += moves_on
+        return task, _where(moves_on, _begin(start(task, best), data), run), best
+
+    best = Best(points, jnp.zeros_like(points[:, 0]), jnp.full_like(points[:, 0], jnp.inf))
+    task = jnp.where(idle, tasks.count, 0)
+    carry = task, _begin(start(task, best), data), best
+    return lax.while_loop(lambda carry: (carry[0] < tasks.count).any(), work, carry)[2]
+
+
+def _is_ar(point: Array) -> Bool[Array, "parameter 1"]:
+    return jnp.arange(len(point))[:, None] < len(point) // 2
+
+
+def _where(condition: Array, first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
+
+
+def _begin(point: Array, data: Differenced) -> _Run:
+    """The first Hessian is the diagonal that each partial would have as a model's only one."""
+    curvature = jnp.where(_is_ar(point), data.count * to_partials(point)[1] / 2 + 2, data.count)
+    inverse = jnp.eye(len(point), dtype=point.dtype)[..., None] / (4 * curvature)
+    zeros, zero = jnp.zeros_like(point), jnp.zeros_like(point[0])
+    steps = jnp.zeros_like(data.count)
+    return _Run(
+        point, zero, zero + jnp.inf, zeros, inverse, zeros, zero + FIRST_RADIUS, steps, steps > 0
+    )
+
+
+def _step(run: _Run, data: Differenced, free: Array, record: Array) -> _Run:
+    """Tries `run.move`, keeps it if it helps, and plans the next move inside a trust radius."""
+    trial = run.point + run.move
+    partials, slopes = to_partials(trial)
+    value, gradient, mean = deviance(partials, data)
+    gradient = jnp.where(free, gradient * slopes, 0)
+    inverse = _updated_inverse(run, gradient - run.gradient)
+
+    better, pace = (value < run.value) & ~run.done, abs(run.value - value)
+    length = jnp.sqrt(total(run.move**2))
+    radius = jnp.where(better, jnp.clip(2.5 * length, run.radius, MAX_RADIUS), 0.3 * length)
+    point, mean, value, gradient = _where(better, (trial, mean, value, gradient), tuple(run[:4]))
+    move = -total(inverse * gradient[:, None])
+    expected = -total(move * gradient) / 2
+    move *= jnp.minimum(1, radius / jnp.sqrt(total(move**2) + 1e-30))
+
+    steps = run.steps + 1
+    hopeless = (steps > 2) & (value - PATIENCE * (expected + pace) > record)
+    spent = (steps >= STEPS_PER_LAG * len(point) // 2) | (radius < MIN_RADIUS)
+    done = run.done | ~(expected >= TOLERANCE) | hopeless | spent
+    return _Run(point, mean, value, gradient, inverse, move, radius, steps, done)
+
+
+def _updated_inverse(run: _Run, change: Array) -> Array:
+    """The damped BFGS update, where `run.move` changed the gradient by `change`."""
+    move, inverse = run.move, run.inverse_hessian
+    # The move is a share of the Newton step, so the old Hessian times it is that of -gradient.
+    descent = -total(move * run.gradient)
+    share = descent / total(run.gradient * total(inverse * run.gradient[:, None]))
+    believed, found = share * descent, total(move * change)
+    trust = jnp.where(found < DAMPING * believed, (1 - DAMPING) * believed / (believed - found), 1)
+    change = trust * change - (1 - trust) * share * run.gradient
+    image, bend = total(inverse * change[:, None]), total(move * change)
+    stretch = total(change * image) / bend
+    half = ((1 + stretch) / 2 * move - image) / bend
+    updated = inverse + half * move[:, None] + move * half[:, None]
+    return jnp.where((bend > 1e-12) & jnp.isfinite(stretch), updated, inverse)

@@ -1,0 +1,169 @@
+"""What a model with given parameters says about a series: likelihood, residuals and forecasts."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+from jaxtyping import Float
+
+from vadjax.arima import kalman
+from vadjax.arima.candidates import Fit
+from vadjax.arima.differencing import Differenced, differenced, integrated
+from vadjax.arima.inputs import (
+    MAX_DIFFERENCES,
+    MAX_LAGS,
+    MAX_LENGTH,
+    as_array,
+    as_rows,
+    as_series,
+    checked_count,
+    from_rows,
+    per_row,
+)
+from vadjax.arima.lanes import namespace, padded
+from vadjax.arima.polynomial import dot, partials_of, pushed
+from vadjax.errors import InputError
+
+
+class Forecast(NamedTuple):
+    """The coming values' means and standard deviations, with the parameters taken as known."""
+
+    mean: Float[Array, "*batch step"]
+    std: Float[Array, "*batch step"]
+
+
+class _Rows(NamedTuple):
+    series: Float[Array, "row time"]
+    lengths: Array
+    ar: Float[Array, "row lag"]
+    ma: Float[Array, "row lag"]
+    mean: Array
+    variance: Array
+    d: Array
+    skipped: Array
+
+
+def difference(series: ArrayLike, d: int = 1) -> Float[Array, "*batch time-d"]:
+    """The d-th difference along the last axis, which is d values shorter."""
+    series = as_series(series)
+    d = min(checked_count(d, "d", 0, MAX_LENGTH), series.shape[-1])
+    return jnp.asarray(namespace(series).diff(series, d))
+
+
+def loglik(
+    series: ArrayLike,
+    ar: ArrayLike = (),
+    ma: ArrayLike = (),
+    mean: ArrayLike = 0.0,
+    variance: ArrayLike = 1.0,
+    *,
+    d: int = 0,
+    lengths: ArrayLike | None = None,
+) -> Float[Array, " *batch"]:
+    """The exact Gaussian log-likelihood of the d-th difference, at parameters as in `Fit`.
+
+    It is -inf where `ar` is not stationary. `jax.grad` works for the parameters.
+    """
+    d = checked_count(d, "d", 0, MAX_DIFFERENCES)
+    rows, batch = _rows(series, lengths, ar, ma, mean, variance, d, 0)
+    return from_rows(_loglik(rows), batch)
+
+
+def residuals(
+    series: ArrayLike, model: Fit, *, lengths: ArrayLike | None = None
+) -> Float[Array, "*batch time"]:
+    """Each value less its prediction from those before it.
+
+    The first `model.skipped + d` values have no prediction. They and the padding get zero.
+    """
+    rows, batch = _fitted_rows(series, lengths, model)
+    errors = _residuals(rows)
+    return from_rows(namespace(errors).asarray(errors)[:, : as_series(series).shape[-1]], batch)
+
+
+def forecast(
+    series: ArrayLike, model: Fit, steps: int = 1, *, lengths: ArrayLike | None = None
+) -> Forecast:
+    """The next `steps` values of each series, which need not be the one that was fitted."""
+    rows, batch = _fitted_rows(series, lengths, model)
+    return from_rows(_forecast(rows, checked_count(steps, "steps", 1, MAX_LENGTH)), batch)
+
+
+def _fitted_rows(series: Any, lengths: Any, model: Fit) -> tuple[_Rows, tuple[int, ...]]:
+    d = as_array(model.order, "order")[..., 1]
+    return _rows(series, lengths, model.ar, model.ma, model.mean, model.variance, d, model.skipped)
+
+
+def _rows(
+    series: Any, lengths: Any, ar: Any, ma: Any, *scalars: Any
+) -> tuple[_Rows, tuple[int, ...]]:
+    series, lengths, batch = as_rows(series, lengths)
+    ar, ma = (namespace(x).atleast_1d(as_array(x, "ar and ma")) for x in (ar, ma))
+    lags = max(ar.shape[-1], ma.shape[-1], 1)
+    if lags > MAX_LAGS:
+        raise InputError(f"ar and ma may have {MAX_LAGS} lags at most, not {lags}")
+    ar, ma = (per_row(padded(x, lags, -1), batch, "ar or ma", own_axes=1) for x in (ar, ma))
+    mean, variance, d, skipped = (
+        per_row(as_array(x, "a parameter"), batch, "a parameter") for x in scalars
+    )
+    ar, ma, mean, variance = (x.astype(series.dtype) for x in (ar, ma, mean, variance))
+    return _Rows(
+        series, lengths, ar, ma, mean, variance, d.astype("int32"), skipped.astype("int32")
+    ), batch
+
+
+def _unpacked(rows: _Rows) -> tuple[kalman.Arma, Differenced]:
+    data = differenced(rows.series.T, rows.lengths, rows.d, rows.skipped)
+    return kalman.Arma(list(rows.ar.T), list(rows.ma.T), rows.mean), data
+
+
+def _filtered(model: kalman.Arma, data: Differenced) -> tuple[kalman.State, Array]:
+    """The state after each series' last value, and all prediction errors."""
+
+    def step(state: kalman.State, now: Any) -> Any:
+        time, value = now
+        new, error, _ = kalman.advance(model, state, value)
+        used = time < data.count
+        return jax.tree.map(lambda a, b: jnp.where(used, a, b), new, state), jnp.where(
+            used, error, 0
+        )
+
+    return lax.scan(step, kalman.stationary(model), (jnp.arange(len(data.values)), data.values))
+
+
+@jax.jit
+def _loglik(rows: _Rows) -> Array:
+    model, data = _unpacked(rows)
+    # A loop of a fixed length can be differentiated in reverse.
+    sums = kalman.summed(model, data._replace(steps=len(data.values)))
+    edge = 1 - jnp.finfo(rows.mean.dtype).epsneg
+    stationary = (abs(jnp.stack(partials_of(model.ar))) < edge).all(0)
+    return jnp.where(stationary, kalman.gaussian_loglik(sums, data.count, rows.variance), -jnp.inf)
+
+
+@jax.jit
+def _residuals(rows: _Rows) -> Array:
+    errors = _filtered(*_unpacked(rows))[1].T
+    source = jnp.arange(errors.shape[1]) - (rows.d + rows.skipped)[:, None]
+    return jnp.where(source >= 0, jnp.take_along_axis(errors, source, 1), 0)
+
+
+@jax.jit(static_argnames="steps")
+def _forecast(rows: _Rows, steps: int) -> Forecast:
+    """Runs the model on without noise, from the state's mean, one shock, and the state's spread."""
+    model, data = _unpacked(rows)
+    state = _filtered(model, data)[0]
+    hidden = [jnp.vstack([mean, 0 * mean, row]) for mean, row in zip(*state, strict=True)]
+    is_mean, is_shock = jnp.eye(2, len(hidden[0]), dtype=rows.mean.dtype)[..., None]
+
+    def step(hidden: Any, time: Array) -> Any:
+        shock = is_shock * (time == 0)
+        value = kalman.observed(model, hidden) + shock + is_mean * model.mean
+        return pushed(dot(model.ar, hidden) + shock, hidden), value
+
+    future = lax.scan(step, hidden, jnp.arange(steps))[1]
+    future = integrated(future, data.tails[:, None] * is_mean, rows.d)
+    spread = (future[:, 1] ** 2).cumsum(0) + (future[:, 2:] ** 2).sum(1)
+    return Forecast(future[:, 0].T, jnp.sqrt(rows.variance * spread).T)
