@@ -196,6 +196,28 @@ def test_a_benchmark_shows_its_metrics_curves_and_kind_of_data(tmp_path):
         assert f"{kind} data" in written(tmp_path, results=benchmark(**{kind.lower(): True})).words
 
 
+@pytest.mark.parametrize(
+    ("protocol", "row", "difference"),
+    [
+        ({}, "Contour paper, TAE 87.1 - - - 61.6 61.7", None),
+        ({"partial": True}, "TAE Not comparable 87.1", "partial data"),
+        ({"extractor": "motion"}, "TAE Not comparable 87.1", "another extractor (motion)"),
+        ({"regions": "derived"}, "TAE Not comparable 87.1", "derived true regions"),
+        ({"method": "fusion"}, "Contour paper, VAE 78.8", None),
+        ({"method": "arima", "dataset": "ucsd ped2", "extractor": "none"}, "paper 98.2", None),
+        ({"method": "fusion", "dataset": "umn"}, "paper Not comparable 99.7", "other labels"),
+    ],
+)
+def test_the_papers_figures_stand_beside_ours(tmp_path, protocol, row, difference):
+    words = written(tmp_path, results=benchmark(**protocol)).words
+    assert row in words.replace("\N{EN DASH}", "-")
+    assert re.findall(r"this run has (.*?)\.", words) == ([difference] if difference else [])
+
+
+def test_no_paper_stands_beside_a_data_set_that_none_used(tmp_path):
+    assert " paper" not in written(tmp_path, results=benchmark(dataset="x", extractor="")).words
+
+
 def test_metrics_that_cannot_be_had_are_not_shown_as_numbers(tmp_path):
     results = benchmark()
     results.metrics.update(dict.fromkeys(("auc", "raw_auc", "macro_auc", "eer")))

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vadjax.metrics import Curve
 from vadjax.report.folders import UNREADABLE, read_clip
+from vadjax.report.papers import paper_rows
 from vadjax.report.results import FACTS
 from vadjax.report.thresholds import alarm_settings
 from vadjax.report.wording import FILTERS
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _TEMPLATES = files("vadjax.report") / "templates"
 # The timelines share a number of points, which keeps a page of many long clips quick to open.
-_PAGE_POINTS, _MOST_POINTS, _FEWEST_POINTS = 400_000, 20_000, 200
+_PAGE_POINTS, _MOST_POINTS, _FEWEST_POINTS = 1_000_000, 20_000, 200
 
 
 class Benchmark(NamedTuple):
@@ -48,7 +49,7 @@ def write_page(
             model=model,
             settings=alarm_settings(model),
             benchmark=benchmark,
-            published=[],
+            paper_rows=paper_rows,
         )
         # A file's name need not be valid Unicode.
         partial.write_text(text, "utf-8", errors="replace")

@@ -25,7 +25,7 @@ function sketch({ outline, expected }) {
   const viewBox = [left, top, Math.max(...xs) - left || 1, Math.max(...ys) - top || 1].join(" ");
   return html(
     "figure",
-    {},
+    { title: "From the alarm's highest-scoring region" },
     svg("svg", { id: "sketch", viewBox, role: "img", "aria-label": "The object's outline" },
       svg("polygon", { class: "observed", points: outline.join(" ") }),
       expected && svg("polygon", { class: "expected", points: expected.join(" ") })),

@@ -4,7 +4,8 @@ const TRACE_WIDTH = 1000;
 const NARROWEST_FRAMES = 40;
 const TICK_SECONDS = [0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
 
-const scoreAt = (clip, frame) => clip.score[Math.floor(frame / clip.step)] ?? 0;
+// A long clip holds only the highest score of each step.
+const scoreAt = (clip, frame) => `score ${clip.step > 1 ? "≤ " : ""}${clip.score[Math.floor(frame / clip.step)] ?? 0}`;
 
 function timeAt(clip, frame) {
   if (!clip.time) return frame / clip.fps;
@@ -129,7 +130,7 @@ class Timeline {
     hover.hidden = false;
     hover.style.left = `${percent}%`;
     hover.firstChild.style.transform = `translateX(${-percent}%)`;
-    hover.firstChild.textContent = `${clock(timeAt(this.clip, frame))} · score ${figure(scoreAt(this.clip, frame))}`;
+    hover.firstChild.textContent = `${clock(timeAt(this.clip, frame))} · ${scoreAt(this.clip, frame)}`;
   }
 
   draw() {

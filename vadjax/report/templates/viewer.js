@@ -74,7 +74,7 @@ function showFrame(frame) {
   timeline.point(frame);
   fill("position",
     `${clock(timeAt(clip, frame))} / ${clock(clip.seconds)}`,
-    clip.frames && html("small", {}, `frame ${frame} · score ${figure(scoreAt(clip, frame))}`));
+    clip.frames && html("small", {}, `frame ${frame} · ${scoreAt(clip, frame)}`));
   const event = clip.events.find((each) => each.first <= frame && frame <= each.last);
   if (event && event !== chosen) showEvent(event);
 }

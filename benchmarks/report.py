@@ -1,0 +1,70 @@
+"""What the overlay video costs a frame, and the page for many or long clips.
+
+Run as `python -m benchmarks.report`. The footage is synthetic, with eight outlines in each frame,
+and an alarm with 100 hot blocks in every other one.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tests.report.samples import THRESHOLD, bumps, scored, trained, write_clip
+from vadjax.clip import Clip
+from vadjax.datasets.synthetic import Film, Script
+from vadjax.report.options import ReportOptions
+from vadjax.report.overlay import overlay_video
+from vadjax.report.page import finished_clips, write_page
+from vadjax.scoring.loop import Scored
+from vadjax.video.read import read_frames
+
+FPS, FRAMES, SIZE, PEOPLE = 25.0, 250, (640, 360), 8
+
+
+@contextmanager
+def timed(name: str, frames: int = 0) -> Iterator[None]:
+    starts = np.array([time.perf_counter(), time.process_time()])
+    yield
+    wall, cpu = 1000 * ([time.perf_counter(), time.process_time()] - starts) / (frames or 1)
+    print(f"{name}: {wall:.2f} ms{' a frame' if frames else ''} ({cpu:.2f} ms of CPU)")
+
+
+def busy_results() -> Scored:
+    heat = np.zeros((36, 64), np.float32)
+    heat[10:20, 20:30] = 2 * THRESHOLD
+    results = scored(2.0 * THRESHOLD * (np.arange(FRAMES) % 2), heat=heat)
+    crowd = results.tracks[np.arange(FRAMES).repeat(PEOPLE)]
+    across = 40 * (np.arange(len(crowd)) % PEOPLE) + crowd.frame
+    crowd = replace(crowd, box=crowd.box + np.outer(across, (1, 0.4, 1, 0.4)).astype(np.float32))
+    return replace(results, tracks=crowd, heat=results.heat[results.frames.alarm])
+
+
+def time_video(root: Path) -> None:
+    clip, results = Clip("a", FPS, SIZE, video=root / "in.mp4"), busy_results()
+    Film(Script(0, ()), FRAMES / FPS, FPS, SIZE).write(clip.video)
+    with timed("decoding alone", FRAMES):
+        sum(1 for _ in read_frames(clip))
+    for name, anonymize in (("overlay", False), ("anonymized", True)):
+        options = ReportOptions(anonymize=anonymize)
+        with timed(name, FRAMES), overlay_video(root, clip, THRESHOLD, options) as draw:
+            draw(results)
+
+
+def time_page(out: Path, clips: int, frames: int) -> None:
+    results = scored(bumps(frames, *((frame, 5) for frame in range(150, frames, 300))))
+    for number in range(clips):
+        write_clip(out, str(number), results)
+    with timed(f"page of {clips} x {frames} frames"):
+        page = write_page(out, finished_clips(out), trained())
+    print(f"  {page.stat().st_size / 1e6:.2f} MB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        time_video(Path(folder))
+        time_page(Path(folder, "many"), 100, 1500)
+        time_page(Path(folder, "long"), 1, 90_000)

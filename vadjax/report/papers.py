@@ -1,0 +1,38 @@
+"""The papers' figures to set beside a result, and why they may not compare."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from vadjax import published
+
+_CONTOUR_METHODS = ("vae", "lae", "tae", "rrnn", "crnn")
+
+
+class PaperRow(NamedTuple):
+    title: str
+    figures: dict[str, float]
+    differences: list[str]
+
+
+def paper_rows(protocol: Mapping[str, Any], hr: bool) -> list[PaperRow]:
+    """The row of the run's own method if a paper has one, else every row for its data set."""
+    rows = {
+        method: _row(method, figures, protocol)
+        for method in (*_CONTOUR_METHODS, "arima")
+        if (figures := published.figures(method, protocol["dataset"], hr))
+    }
+    return [rows[protocol["method"]]] if protocol["method"] in rows else list(rows.values())
+
+
+def _row(method: str, figures: dict[str, float], protocol: Mapping[str, Any]) -> PaperRow:
+    if method == "arima":
+        # That paper has no extractor, and its UMN labels are not ours.
+        reasons = {
+            "partial data": protocol["partial"],
+            "other labels": protocol["dataset"] == "umn",
+        }
+        differences = [reason for reason, holds in reasons.items() if holds]
+        return PaperRow("Differencing paper", figures, differences)
+    derived = "rbdc" in figures and protocol.get("regions") == "derived"
+    differences = published.differences(protocol) + ["derived true regions"] * derived
+    return PaperRow(f"Contour paper, {method.upper()}", figures, differences)
