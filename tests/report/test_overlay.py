@@ -17,8 +17,10 @@ INSIDE, CORNER = (55, 60), (90, 150)
 
 
 def pictures(folder):
+    """The video's frames at the source's size."""
     with av.open(str(folder / VIDEO)) as file:
-        return np.array([frame.to_ndarray(format="bgr24") for frame in file.decode()], int)
+        frames = [frame.to_ndarray(format="bgr24") for frame in file.decode()]
+    return np.array([cv2.resize(frame, SIZE) for frame in frames], int)
 
 
 def near(pixel, colour):
@@ -30,13 +32,14 @@ def test_each_frame_is_drawn_on_its_own_picture(tmp_path):
     folder = write_clip(tmp_path, "a", scored(bumps(40, (20, 5))), video)
     drawn = pictures(folder)
     assert drawn[:, *CORNER, 1] == pytest.approx(4 * np.arange(40), abs=4)
-    boxed = [frame for frame in range(40) if drawn[frame, 55, BOX[2] + 3] @ (-1, 0, 1) > 60]
+    boxed = [frame for frame in range(40) if drawn[frame, 55, BOX[2] + 2] @ (-1, 0, 1) > 60]
     assert boxed == [18, 19, 20, 21, 22]
-    assert cv2.imread(str(folder / POSTER))[CORNER][1] == pytest.approx(80, abs=3)
+    assert cv2.imread(str(folder / POSTER))[-1, -1, 1] == pytest.approx(80, abs=3)
 
 
 @pytest.mark.parametrize(
-    ("size", "expected"), [((1280, 720), (640, 360)), ((90, 1280), (44, 640)), ((158, 238),) * 2]
+    ("size", "expected"),
+    [((1280, 720), (640, 360)), ((90, 1280), (44, 640)), ((157, 238), (236, 356))],
 )
 def test_the_video_is_small_h264_at_the_clips_rate(tmp_path, size, expected):
     clip = Clip("a", 30000 / 1001, size, video=grey_ramp(tmp_path / "in.mp4", 3, size))

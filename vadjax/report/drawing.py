@@ -13,7 +13,7 @@ Colour = tuple[int, int, int]
 
 # Blue, green, red.
 GROUND, FIGURE = (38, 30, 24), (170, 156, 144)
-OUTLINE, ALARM, HEAT = (200, 225, 90), (70, 70, 245), (30, 150, 255)
+OUTLINE, ALARM, HEAT = (225, 255, 140), (70, 70, 245), (30, 150, 255)
 _WHITE = (255, 255, 255)
 # Heat shows from this share of the threshold, and boxes from this share of the frame's highest.
 _HEAT_FROM, _BOX_FROM = 0.6, 0.8

@@ -19,7 +19,8 @@ from vadjax.video.write import video_writer
 
 VIDEO, POSTER = "video.mp4", "poster.jpg"
 
-_LONGEST_SIDE = 640
+# Small footage is enlarged a little, so that lines and labels stay sharp.
+_LONGEST_SIDE, _MOST_ENLARGED = 640, 1.5
 
 
 @contextmanager
@@ -27,13 +28,14 @@ def overlay_video(
     folder: Path, clip: Clip, threshold: float, options: ReportOptions
 ) -> Iterator[Callable[[Scored], None]]:
     """Yields a function to call with the clip's results in order. It also keeps the peak frame."""
-    scale = min(_LONGEST_SIDE / max(clip.size), 1)
+    scale = min(_LONGEST_SIDE / max(clip.size), _MOST_ENLARGED)
     width, height = (round(side * scale / 2) * 2 for side in clip.size)
     factor = np.divide((width, height), clip.size)
     ground = np.full((height, width, 3), drawing.GROUND, np.uint8)
+    images: Iterator[drawing.Picture]
     if options.anonymize:
         # The footage is never opened, so none of it can show.
-        images, draw_tracks = iter(repeat(ground)), drawing.draw_silhouettes
+        images, draw_tracks = repeat(ground), drawing.draw_silhouettes
     else:
         frames = read_frames(replace(clip, size=(width, height)))
         images, draw_tracks = (frame.image for frame in frames), drawing.draw_outlines
