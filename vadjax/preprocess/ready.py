@@ -32,7 +32,7 @@ def check_length(tracks: Tracks, clip: Clip, frames: int) -> None:
 
 
 class ReadySensor(TrackSensor):
-    """Hands out the file's rows, frame by frame. It is also mixed into sensors that outline them."""
+    """Hands out the file's rows, frame by frame. Its subclasses outline them."""
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
@@ -55,5 +55,4 @@ class ForegroundInBoxes(ForegroundSensor, ReadySensor):
     def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
         rows = self.rows_of(frame.number)
         mask = self.background.push(frame.image, camera, rows.box / self.background.scale)
-        outline, boundary = self._outlined(mask, rows.box)
-        return [replace(rows, outline=outline, boundary=boundary)]
+        return [self._outlined(rows, mask)]

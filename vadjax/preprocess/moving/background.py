@@ -18,27 +18,33 @@ from vadjax.tracks.boxes import Boxes
 Planes = UInt8[np.ndarray, "plane height width"]
 Mask = UInt8[np.ndarray, "height width"]
 
-WORKING_PIXELS = 250_000  # Larger frames are shrunk by a whole factor.
+WORKING_PIXELS = 130_000  # Larger frames are shrunk by a whole factor.
 REVIEW_SECONDS = 0.25
 LEARNING_SECONDS = 3.0  # The time in which a background pixel follows a change of light.
-MIN_CONTRAST = 16  # Grey levels by which foreground differs, however clean the picture.
-NOISE_FACTOR = 3.5  # And how many times its own mean deviation.
-SHADOW_DEPTH = 0.55  # A shadow leaves at least this share of the light,
-SHADOW_TINT = 0.08  # and nearly the same share of each colour.
+# Foreground differs from the background by more than all of these:
+MIN_CONTRAST, CONTRAST_SHARE = 7, 0.08  # some grey levels plus a share of its brightness,
+NOISE_FACTOR = 3.5  # a multiple of its usual deviation,
+HALO_SHARE = 0.25  # and a share of the largest difference nearby, which blur spreads.
+SHADOW_DEPTH = {1: 0.6, 3: 0.4}  # By planes: a shadow leaves at least this share of the light,
+SHADOW_TINT = 0.14  # and nearly the same share of each colour.
+RESTLESS = 8  # Grey levels of change between reviews.
 STAY_SECONDS = 60.0  # An object that came and stopped is background after this long,
-SETTLE_SECONDS = 1.0  # and anything else that holds still after this long.
+SETTLE_SECONDS = 2.0  # and anything else that holds still after this long.
 FLOOD_JUMP = 0.15  # Foreground that grows by this share of the frame at once is a cut,
 FLOOD_SHARE = 0.6  # and so is this much of it.
 
 _SQUARE = np.ones((3, 3), np.uint8)
-_UPRIGHT = np.ones((7, 3), np.uint8)
+_WIDE_SQUARE = np.ones((5, 5), np.uint8)
+_UPRIGHT = np.ones((5, 3), np.uint8)
 
 
 class Background:
-    """Attributes:
-    scale: Source pixels along one side of a working pixel.
-    rest: For how many reviews each pixel has not changed from `last`.
-    cut: Whether the latest frame showed another scene, so that the model started again.
+    """Give `start` some frames, then `push` every frame; both take them as `shrink` leaves them.
+
+    Attributes:
+        scale: Source pixels along one side of a working pixel.
+        rest: For how many reviews each pixel has not changed. `last` is the last one's frame.
+        cut: Whether the latest frame showed another scene, so that the model started again.
     """
 
     def __init__(self, clip: Clip) -> None:
@@ -47,7 +53,7 @@ class Background:
         self.size = (width // self.scale, height // self.scale)
         self.allowed = watched(clip, self.size).astype(np.uint8) * 255
         self.period = max(3, round(REVIEW_SECONDS * clip.fps))
-        self.review_seconds = self.period / clip.fps
+        self.fps = clip.fps
         self.started = self.cut = False
 
     def shrink(self, image: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "h w 3"]:
@@ -94,7 +100,8 @@ class Background:
         self._match_light(planes)
         difference = _largest(cv2.absdiff(_flat(planes), _flat(self.picture)), len(planes))
         threshold = self.threshold if camera is None else self._lenient_threshold()
-        differs = cv2.compare(difference, threshold, cv2.CMP_GT) & self.allowed
+        halo = cv2.convertScaleAbs(cv2.dilate(difference, _WIDE_SQUARE), alpha=HALO_SHARE)
+        differs = cv2.compare(difference, cv2.max(threshold, halo), cv2.CMP_GT) & self.allowed
         differs = cv2.medianBlur(differs, 3)
         share = cv2.countNonZero(differs) / differs.size
         self.cut = share > min(self.share + FLOOD_JUMP, FLOOD_SHARE)
@@ -115,9 +122,9 @@ class Background:
         return planes
 
     def _set_threshold(self) -> None:
-        self.threshold = cv2.max(
-            cv2.convertScaleAbs(self.deviation, alpha=NOISE_FACTOR), MIN_CONTRAST
-        )
+        brightness = self.picture[len(self.picture) // 2]
+        least = cv2.convertScaleAbs(brightness, alpha=CONTRAST_SHARE, beta=MIN_CONTRAST)
+        self.threshold = cv2.max(cv2.convertScaleAbs(self.deviation, alpha=NOISE_FACTOR), least)
 
     def _lenient_threshold(self) -> Mask:
         """Edges never line up exactly under a moving camera."""
@@ -155,7 +162,7 @@ class Background:
         """
         light = cv2.divide(_flat(planes), _flat(self.picture), scale=128).reshape(planes.shape)
         most, least = light.max(axis=0), light.min(axis=0)
-        shaded = cv2.inRange(least, round(128 * SHADOW_DEPTH), 127)
+        shaded = cv2.inRange(least, round(128 * SHADOW_DEPTH[len(planes)]), 127)
         if not self.grey:
             shaded &= cv2.inRange(most - least, 0, round(128 * SHADOW_TINT))
         solid = cv2.erode(differs & ~shaded, _SQUARE)
@@ -167,49 +174,52 @@ class Background:
     def _review(
         self, planes: Planes, difference: Mask, differs: Mask, occupied: Boxes, moving: bool
     ) -> None:
-        seconds = self.review_seconds / self.period if moving else self.review_seconds
+        frames = 1 if moving else self.period
+        seconds = frames / self.fps
         change = _largest(cv2.absdiff(_flat(planes), _flat(self.last)), len(planes))
-        self.rest = np.minimum(self.rest + 1, 60_000) * (change <= MIN_CONTRAST // 2)
+        self.rest = np.minimum(self.rest + 1, 60_000) * (change <= RESTLESS)
         self.last = planes
         free = np.full_like(differs, 255)
         for left, top, right, bottom in np.maximum(occupied, 0).astype(int).tolist():
             free[top : bottom + 1, left : right + 1] = 0
-        resting = differs & (self.rest > 0).view(np.uint8)
-        settled = (self.rest > SETTLE_SECONDS / seconds) & (free > 0)
-        settled |= self.rest > STAY_SECONDS / seconds
-        absorbed = (settled | self._ghosts(planes, resting, differs)).view(np.uint8) & differs
-        clear = ~cv2.dilate(differs, _SQUARE)
-        # Warping blurs the model, so a moving camera must renew it quickly.
-        rate = (
-            0.5
-            if moving
-            else max(
-                1 - math.exp(-seconds / LEARNING_SECONDS), self.period / (self.count + self.period)
-            )
+        absorbed = (self.rest > int(SETTLE_SECONDS / seconds)) & (free > 0)
+        absorbed |= self.rest > int(STAY_SECONDS / seconds)
+        steady = self.rest >= min(self.count // frames, int(1 / seconds))
+        absorbed |= _ghosts(planes, self.picture, differs & (self.rest > 0), ~differs & steady)
+        # A young model is a plain mean. Warping blurs it, so a moving camera renews it quickly.
+        rate = max(
+            -math.expm1(-seconds / LEARNING_SECONDS), frames / (self.count + frames), moving / 2
         )
+        clear, taken = ~cv2.dilate(differs, _SQUARE), differs & absorbed
         for plane, mean in zip(planes, self.mean, strict=True):
             cv2.accumulateWeighted(plane, mean, rate, clear)
-            cv2.accumulateWeighted(plane, mean, 1, absorbed)
+            cv2.accumulateWeighted(plane, mean, 1, taken)
         self.picture = cv2.convertScaleAbs(_flat(self.mean)).reshape(planes.shape)
         # Flicker, such as leaves', raises the threshold until it no longer counts.
-        cv2.accumulateWeighted(
-            cv2.min(difference, self.threshold), self.deviation, seconds / 10, free
-        )
+        capped = cv2.min(difference, self.threshold)
+        cv2.accumulateWeighted(capped, self.deviation, min(seconds / 10, 1), free)
         self._set_threshold()
 
-    def _ghosts(self, planes: Planes, resting: Mask, differs: Mask) -> Bool[np.ndarray, "h w"]:
-        """Places that an object has left: their edge shows in the model, and not in the frame."""
-        count, labels = cv2.connectedComponents(resting, connectivity=4)
-        rim = np.flatnonzero((resting & cv2.dilate(~differs, _SQUARE)).view(bool))
-        around = np.array([-1, 1, -self.size[0], self.size[0]])[:, None] * 2 + rim
 
-        def edge(picture: Planes) -> np.ndarray:
-            near = picture.reshape(len(picture), -1).take(around, axis=1, mode="clip")
-            strength = np.abs(near[:, ::2].astype(np.int16) - near[:, 1::2]).sum(axis=(0, 1))
-            return np.bincount(labels.take(rim), strength, count)
+def _ghosts(frame: Planes, model: Planes, resting: Mask, ground: Mask) -> Bool[np.ndarray, "h w"]:
+    """Resting foreground that an object has left: its edge shows in the model, not in the frame.
 
-        ghost = edge(self.picture) > 1.3 * edge(planes)
-        return ghost.take(labels)
+    Only edges against steady `ground` count. Otherwise a walker who crosses a ghost of their own
+    colour would be taken for one, and carry it along.
+    """
+    count, labels = cv2.connectedComponents(resting, connectivity=4)
+    rim = np.flatnonzero((resting & cv2.dilate(ground, _SQUARE)).view(bool))
+    piece, width = labels.take(rim), resting.shape[1]
+    around = 2 * np.array([-1, 1, -width, width])[:, None] + rim
+
+    def edge(picture: Planes) -> np.ndarray:
+        near = picture.reshape(len(picture), -1).take(around, axis=1, mode="clip")
+        strength = np.abs(near[:, ::2].astype(np.int16) - near[:, 1::2]).sum(axis=(0, 1))
+        return np.bincount(piece, strength, count)
+
+    area = np.bincount(labels[resting.view(bool)], minlength=count)
+    seen = np.bincount(piece, minlength=count) >= np.maximum(np.sqrt(area) / 2, 8)
+    return (seen & (edge(model) > 1.5 * edge(frame))).take(labels)
 
 
 def _flat(planes: np.ndarray) -> np.ndarray:

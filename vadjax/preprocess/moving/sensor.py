@@ -1,15 +1,18 @@
 """Frames to the tracks of whatever moves."""
 
 import logging
+from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from vadjax.clip import Clip
 from vadjax.motion.ego import STILL
 from vadjax.preprocess.moving.background import Background, Mask
-from vadjax.preprocess.moving.blobs import BlobTracker, find_blobs
+from vadjax.preprocess.moving.blobs import find_blobs
+from vadjax.preprocess.moving.follow import Follower
 from vadjax.preprocess.sensor import Camera, TrackSensor
-from vadjax.tracks.boxes import Boxes, clipped, sides
+from vadjax.tracks.boxes import clipped, sides
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import cut, trace
 from vadjax.video.frame import Frame
@@ -58,54 +61,61 @@ class ForegroundSensor(TrackSensor):
     def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
         raise NotImplementedError
 
-    def _outlined(self, mask: Mask, boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    def _outlined(self, rows: Tracks, mask: Mask) -> Tracks:
         scale = self.background.scale
-        patches = [cut(mask, box) for box in (boxes / scale).tolist()]
-        return trace(patches, boxes, self.dropped, scale)
+        patches = [cut(mask, box) for box in (rows.box / scale).tolist()]
+        outline, boundary = trace(patches, rows.box, self.dropped, scale)
+        return replace(rows, outline=outline, boundary=boundary)
 
 
 class MotionSensor(ForegroundSensor):
-    """Rows wait in `held` for `delay` frames, so that a track confirmed late keeps its start."""
+    """Boxes and masks wait for `delay` frames, so that a track confirmed late keeps its start.
+
+    Attributes:
+        held: The waiting boxes. Their `boundary` is 1 once their track is confirmed.
+        masks: The waiting masks, in a ring.
+    """
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
-        self.tracker = BlobTracker(self.background.size, clip.fps)
-        self.held = Tracks.empty()
-        self.seen = self.given = 0
+        self.follower = Follower(self.background.size, clip.fps)
+        self.held = Tracks.empty(0)
+        self.masks = np.zeros((self.delay + 1, *self.background.size[::-1]), np.uint8)
+        self.given = 0
 
     def flush(self) -> list[Tracks]:
-        return super().flush() + self._release(self.seen)
+        return super().flush() + self._release(self.pushed)
 
     def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
-        live = self.tracker.live
+        live, grey = self.follower.live, cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
         mask = self.background.push(frame.image, camera, live.box[live.confirmed])
         if self.background.cut:
-            self.tracker.forget()
-        seen = self.tracker.push(frame.number, find_blobs(mask), camera)
-        boxes = clipped(seen.box * self.background.scale, self.clip.size).astype(np.float32)
-        # Negative numbers mark the tracks that are not confirmed yet.
+            self.follower.forget()
+        self.follower.push(frame.number, grey, mask, find_blobs(mask), camera)
+        live, count = self.follower.live, len(self.follower.live)
         rows = Tracks(
-            seen.frame.copy(),
-            -seen.track,
-            np.full(len(seen), "object"),
-            boxes,
-            *self._outlined(mask, boxes),
+            np.full(count, frame.number, np.int32),
+            live.track,
+            np.full(count, "object"),
+            clipped(live.box * self.background.scale, self.clip.size).astype(np.float32),
+            np.zeros((count, 0, 2), np.float16),
+            np.zeros(count, np.int32),
         )
         self.held = Tracks.join([self.held, rows])
-        track = self.held.track
-        track[(track[:, None] == -seen.track[seen.confirmed]).any(axis=1)] *= -1
-        self.seen += 1
-        return self._release(self.seen - self.delay)
+        self.held.boundary[np.isin(self.held.track, live.track[live.confirmed], kind="table")] = 1
+        self.masks[frame.number % len(self.masks)] = mask
+        return self._release(frame.number + 1 - self.delay)
 
     def _release(self, stop: int) -> list[Tracks]:
         tables = []
-        while self.given < stop:
-            self.given += 1
-            count = int(np.searchsorted(self.held.frame, self.given))
+        for frame in range(self.given, stop):
+            count = self.held.frame.searchsorted(frame + 1)
             rows, self.held = self.held[:count], self.held[count:]
-            tables.append(rows[(rows.track > 0) & (sides(rows.box).min(axis=1) > 0)])
-            if lost := count - len(tables[-1]):
-                self.dropped["did not last or move"] += lost
+            rows = rows[(rows.boundary > 0) & (sides(rows.box).min(axis=1) >= 1)]
+            if len(rows) < count:
+                self.dropped["did not last or move"] += int(count - len(rows))
+            tables.append(self._outlined(rows, self.masks[frame % len(self.masks)]))
+            self.given += 1
         return tables
 
 

@@ -35,7 +35,7 @@ class Tracker(Protocol):
     def update(
         self, frame: int, found: Detections, image: Rgb, camera: Camera
     ) -> tuple[Int[np.ndarray, " row"], Int[np.ndarray, " row"]]:
-        """The detections that belong to tracks, and those tracks. `camera` is since the last call."""
+        """The detections that have tracks, and those tracks. `camera` is since the last call."""
         ...
 
 

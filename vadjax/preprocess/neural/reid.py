@@ -53,7 +53,7 @@ def load_embedder(path: Path, device: torch.device) -> Embedder:
 
 
 class ReidTracker:
-    """Between calls, the library's tracks are held as JSON in `memory`, which checkpoints can save."""
+    """Between calls, the library's tracks are JSON in `memory`, which checkpoints can save."""
 
     def __init__(self, fps: float, weak: float, confident: float, embed: Embedder) -> None:
         self.settings = YAML.load(check_yaml("botsort.yaml")) | {

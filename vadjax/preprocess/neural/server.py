@@ -23,7 +23,7 @@ from vadjax.storage import cache_folder
 
 
 def quieten_libraries() -> None:
-    """No telemetry, no installing, and none of the user's settings. It must precede their import."""
+    """No telemetry, no installing, and none of the user's settings. Call it before imports."""
     settings = cache_folder() / "ultralytics"
     settings.mkdir(parents=True, exist_ok=True)
     os.environ.update(

@@ -1,0 +1,184 @@
+"""Steady tracks from foreground blobs, which split and merge as a detector's boxes do not.
+
+Optical flow carries each box, so its speed is its object's whatever the blobs do. Blobs start
+tracks, size them, and nudge them by a bounded amount. A box that has lost its blob ends.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from vadjax.motion.picture import Affine, Grey
+from vadjax.preprocess.moving.background import Mask
+from vadjax.rows import Rows
+from vadjax.tracks.boxes import Boxes, areas, carried, centres, intersections, iou, sides
+
+CONFIRM_SECONDS = 0.2  # An object is reported once it has lasted this long,
+CONFIRM_TRAVEL = 0.1  # and gone this share of its height.
+LOST_SECONDS = 0.25  # How long a box lives without a blob of its own,
+SHARED_SECONDS = 1.5  # or while it shares one with other boxes.
+MIN_FIT = 0.3  # The IoU from which a blob is a box's own.
+FOLLOW_SECONDS = 0.25  # The time in which a box takes on its blob's size.
+NUDGE = 0.25  # A blob may move a box by this share of its speed,
+CREEP = 0.05  # and by this many heights a second.
+# Where in a box its motion is read: the trunk, which swings least.
+PROBES = np.array([(x, y) for y in (0.2, 0.4, 0.6) for x in (0.3, 0.5, 0.7)])
+FLOW = {"winSize": (7, 7), "maxLevel": 2, "criteria": (3, 6, 0.05), "minEigThreshold": 0.002}
+MAX_MISMATCH = 25  # Mean grey levels between a probe and where it went.
+
+
+@dataclass(frozen=True, eq=False)
+class Followed(Rows):
+    """The live tracks.
+
+    Attributes:
+        frame: The last frame in which the track had a blob of its own.
+        travel: How far it has gone since its `first` frame, without the camera's motion.
+    """
+
+    track: Int[np.ndarray, " row"]
+    box: Boxes
+    velocity: Float[np.ndarray, "row 2"]
+    travel: Float[np.ndarray, "row 2"]
+    first: Int[np.ndarray, " row"]
+    confirmed: Bool[np.ndarray, " row"]
+
+    @classmethod
+    def born(cls, frame: int, first_track: int, boxes: Boxes) -> "Followed":
+        count = len(boxes)
+        now, track = np.full(count, frame), first_track + np.arange(count, dtype=np.int32)
+        velocity, travel = np.zeros((2, count, 2))
+        return cls(now, track, boxes, velocity, travel, now.copy(), np.zeros(count, bool))
+
+
+class Follower:
+    """Works in the background's reduced pixels. `grey` and `mask` are the previous frame's."""
+
+    def __init__(self, size: tuple[int, int], fps: float) -> None:
+        self.border = np.array([0, 0, *size], float)
+        self.fps = fps
+        self.next_track = 1
+        self.grey = self.mask = np.zeros(size[::-1], np.uint8)
+        self.forget()
+
+    def forget(self) -> None:
+        self.live = Followed.born(0, 0, np.zeros((0, 4)))
+
+    def push(self, frame: int, grey: Grey, mask: Mask, blobs: Boxes, camera: Affine | None) -> None:
+        live = self.live
+        if len(live):
+            points = live.box[:, None, :2] + PROBES * sides(live.box)[:, None]
+            if camera is not None:
+                live.box[:] = carried(live.box, camera)
+            before = live.velocity.copy()
+            self._guess_speeds(frame, blobs)
+            measured = self._measure_speeds(points, grey, camera)
+            live.box[:] += np.concatenate([live.velocity, live.velocity], axis=1)
+            alive, taken = self._fit(frame, blobs, measured)
+            # A newcomer whose speed leaps about is a chance run of blobs.
+            leap = np.hypot(*(live.velocity - before).T) > 1 + 0.5 * np.hypot(*before.T)
+            alive &= live.confirmed | ~leap | (live.first == frame - 1)
+            live.travel[:] += live.velocity
+            went = np.hypot(*live.travel.T) > np.maximum(
+                CONFIRM_TRAVEL * sides(live.box)[:, 1], 1.5
+            )
+            live.confirmed[:] |= went & (
+                live.frame - live.first >= max(2, CONFIRM_SECONDS * self.fps)
+            )
+            live, blobs = live if alive.all() else live[alive], blobs[~taken]
+        if len(blobs):
+            live = Followed.join([live, Followed.born(frame, self.next_track, blobs)])
+            self.next_track += len(blobs)
+        self.live, self.grey, self.mask = live, grey, mask
+
+    def _guess_speeds(self, frame: int, blobs: Boxes) -> None:
+        """A fast newcomer is beyond the reach of flow, so it is sought among like blobs nearby."""
+        live = self.live
+        if live.first[-1] < frame - 1 or not len(blobs):
+            return
+        new = np.flatnonzero(live.first == frame - 1)
+        box, fit = live.box[new], iou(live.box, blobs)
+        size, step = sides(box)[:, None], centres(blobs) - centres(box)[:, None]
+        alike = (np.abs(sides(blobs) - size) < (0.5, 0.2) * size).all(axis=2) & (
+            fit.max(axis=0) < 0.7
+        )
+        distance = np.where(alike, np.abs(step).max(axis=2) / size.max(axis=2), np.inf)
+        found = (distance.min(axis=1) < 1.5) & (fit[new].max(axis=1) < 0.4)
+        live.velocity[new[found]] = step[found, distance[found].argmin(axis=1)]
+
+    def _measure_speeds(
+        self, points: Float[np.ndarray, "row probe 2"], grey: Grey, camera: Affine | None
+    ) -> Bool[np.ndarray, " row"]:
+        """Sets each velocity to the median flow of its probes, and tells where there was one."""
+        live, flow = self.live, np.full(points.shape, np.inf)
+        x, y = np.minimum(np.maximum(points, 0), self.border[2:] - 1).astype(int).transpose(2, 0, 1)
+        on = self.mask[y, x] > 0
+        if on.any():
+            rest = points if camera is None else points @ camera[:, :2].T + camera[:, 2]
+            moved, found, mismatch = cv2.calcOpticalFlowPyrLK(
+                self.grey,
+                grey,
+                points[on].astype(np.float32),
+                (rest + live.velocity[:, None])[on].astype(np.float32),
+                flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+                **FLOW,
+            )
+            flow[on] = np.where(found & (mismatch < MAX_MISMATCH), moved - rest[on], np.inf)
+        count, rows = np.isfinite(flow[..., 0]).sum(axis=1), np.arange(len(live))
+        flow.sort(axis=1)
+        median = (flow[rows, (count - 1) // 2] + flow[rows, count // 2]) / 2
+        np.copyto(live.velocity, median, where=count[:, None] >= 3)
+        return count >= 3
+
+    def _fit(
+        self, frame: int, blobs: Boxes, measured: Bool[np.ndarray, " row"]
+    ) -> tuple[Bool[np.ndarray, " row"], Bool[np.ndarray, " blob"]]:
+        """Draws the boxes to their blobs. Tells which tracks go on, and which blobs they explain."""
+        live, rows = self.live, np.arange(len(self.live))
+        if not len(blobs):
+            return self._alive(frame, sharing=False), np.zeros(0, bool)
+        common = intersections(live.box, blobs)
+        own, theirs = areas(live.box)[:, None], areas(blobs)
+        fit = common / (own + theirs - common)
+        inside = (common > 0.6 * own) & live.confirmed[:, None]
+        shared = (inside.sum(axis=0) > 1) & (fit.max(axis=0) < 0.6)
+        best, favourite = fit.argmax(axis=1), (fit * (1 + live.confirmed[:, None])).argmax(axis=0)
+        matched = (favourite[best] == rows) & (fit[rows, best] > MIN_FIT) & ~shared[best]
+        live.frame[matched] = frame
+        self._draw(np.where(matched[:, None], blobs[best], live.box), measured)
+        alive = self._alive(frame, sharing=(inside & shared).any(axis=1))
+        common = common[alive]
+        taken = (shared & (common.sum(axis=0) > 0.5 * theirs)) | (common > 0.6 * theirs).any(axis=0)
+        taken[best[matched]] = True
+        return alive, taken
+
+    def _draw(self, target: Boxes, measured: Bool[np.ndarray, " row"]) -> None:
+        live, rate = self.live, min(1, 1 / (FOLLOW_SECONDS * self.fps))
+        at_border = target == self.border
+        if not measured.all():
+            # A plain object shows no flow. It has moved as far as its opposite edges agree.
+            error = target - live.box
+            low, high = (
+                np.where(at_border, error[:, [2, 3, 0, 1]], error).reshape(-1, 2, 2).swapaxes(0, 1)
+            )
+            agreed = np.minimum(np.maximum(low, np.minimum(high, 0)), np.maximum(high, 0))
+            alike = (np.abs(high - low) < (0.5, 0.2) * sides(live.box)).all(axis=1)
+            step = agreed * (np.where(live.confirmed, rate, 1) * (alike & ~measured))[:, None]
+            live.velocity[:] += step
+            live.box[:] += np.concatenate([step, step], axis=1)
+        size, middle = sides(live.box), centres(live.box)
+        most = CREEP / self.fps * size[:, 1:] + NUDGE * np.hypot(*live.velocity.T)[:, None]
+        middle += np.minimum(np.maximum(rate * (centres(target) - middle), -most), most)
+        half = (size + rate * (sides(target) - size)) / 2
+        # An object that is coming into view grows from the border.
+        live.box[:] = np.where(
+            at_border, target, np.concatenate([middle - half, middle + half], axis=1)
+        )
+
+    def _alive(
+        self, frame: int, sharing: Bool[np.ndarray, " row"] | bool
+    ) -> Bool[np.ndarray, " row"]:
+        patience = np.where(sharing, SHARED_SECONDS, LOST_SECONDS) * self.fps * self.live.confirmed
+        return (frame - self.live.frame <= patience + 1) & (sides(self.live.box).min(axis=1) >= 1)
