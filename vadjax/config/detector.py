@@ -3,12 +3,24 @@
 from typing import Any
 
 CHOICES: dict[str, tuple[str, ...]] = {"fusion.cues": ("kinematics", "motion", "shape")}
-MINIMUMS = {"calibration.folds": 2, "calibration.budget_minutes": 0.1, "alarm.per_hour": 1e-4}
+RANGES = {
+    "seed": (0, 2**31 - 1),
+    "score.smoothing": (0, 60),
+    "calibration.folds": (2, 100),
+    "calibration.odd_share": (0, 0.25),
+    "calibration.budget_minutes": (0.1, 100_000),
+    "alarm.per_hour": (1e-4, 3600),
+    "alarm.min_seconds": (0, 600),
+    "kinematics.components": (1, 256),
+    "kinematics.bags": (1, 256),
+    "kinematics.bag_size": (1, 16384),
+    "kinematics.trimmed": (0, 0.5),
+}
 
 
 def defaults() -> dict[str, Any]:
     return {
-        "method": "tae",
+        "method": "fusion",
         "seed": 0,
         "score": {
             "smoothing": 0.3,  # The Gaussian's sigma in seconds.
@@ -31,8 +43,9 @@ def defaults() -> dict[str, Any]:
             "bags": 8,  # Of training examples; the nearest in each one counts.
             "bag_size": 512,
             "trimmed": 0.03,  # The share of the most isolated examples that is not learnt.
-            "size_margins": (2.0, 4.0),  # Deviations allowed: in the scene, and at the place.
-            "size_weight": 1.0,
+            "scene_margin": 2.3,  # Deviations above the scene's usual size that count as nothing.
+            "place_margin": 4.0,  # Likewise above the size that is usual at that place.
+            "size_weight": 1.75,
         },
         "fusion": {
             "cues": ("kinematics", "motion", "shape"),

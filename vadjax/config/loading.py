@@ -108,16 +108,21 @@ def _as_tuples(value: Any) -> Any:
 
 def _parsed(name: str, value: Any, current: Any) -> Any:
     kind = type(current)
+    if kind is tuple:
+        items = _literal(value) if isinstance(value, str) else value
+        items = _as_tuples(items) if isinstance(items, list | tuple) else (items,)
+        if current and _all_numbers(current) and not _all_numbers(items):
+            raise InputError(f"config.{name} takes numbers, as in {current}, not {value!r}")
+        return items
     try:
-        if kind is tuple:
-            items = _literal(value) if isinstance(value, str) else value
-            return _as_tuples(items) if isinstance(items, list | tuple) else (items,)
-        if kind is bool:
-            return _BOOLEANS[str(value).lower()]
-        return kind(str(value))
+        return _BOOLEANS[str(value).lower()] if kind is bool else kind(str(value))
     except (KeyError, ValueError):
-        wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind)
-        raise InputError(f"config.{name} takes {wanted or 'a list'}, not {value!r}") from None
+        wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
+        raise InputError(f"config.{name} takes {wanted}, not {value!r}") from None
+
+
+def _all_numbers(items: tuple[Any, ...]) -> bool:
+    return all(isinstance(item, int | float) for item in items)
 
 
 def _literal(text: str) -> Any:
@@ -131,9 +136,10 @@ def _check(fields: Mapping[str, Any]) -> None:
     for name, value in fields.items():
         if isinstance(value, int | float) and not 0 <= value < math.inf:
             raise InputError(f"config.{name} must be finite and not negative, but is {value}")
-    for name, least in detector.MINIMUMS.items():
-        if fields[name] < least:
-            raise InputError(f"config.{name} must be at least {least}, but is {fields[name]}")
+    for name, (least, most) in detector.RANGES.items():
+        if not least <= fields[name] <= most:
+            bound = f"least {least}" if fields[name] < least else f"most {most}"
+            raise InputError(f"config.{name} must be at {bound}, but is {fields[name]}")
     for name, choices in (item for part in _PARTS for item in part.CHOICES.items()):
         for value in fields[name] if isinstance(fields[name], tuple) else [fields[name]]:
             if value not in choices:

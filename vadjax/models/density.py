@@ -1,23 +1,17 @@
-"""Two estimates of how unusual a point is: a Gaussian mixture, and bagged nearest neighbours.
-
-Both leave out the most isolated points while fitting, so a few anomalies among the normal ones
-are not learnt as normal.
-"""
+"""Two estimates of how unusual a point is: a Gaussian mixture, and bagged nearest neighbours."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
 Points = Float[Array, "point feature"]
+Bags = Float[Array, "member bag feature"]
 
 _EM_STEPS = 30
 # Added to every variance: finer structure than this is the noise of the boxes.
 _VARIANCE_FLOOR = 2e-3
-# Small bags judge isolation coarsely, so that a tight cluster of anomalies cannot vouch for itself.
-_COARSE_BAGS = (15, 16)
-_BLOCK = 64
 
 
 class Mixture(NamedTuple):
@@ -53,47 +47,35 @@ def _maximised(points: Points, share: Float[Array, "point component"]) -> Mixtur
     return Mixture(mean, jnp.linalg.inv(factor), log_scale)
 
 
-@jax.jit(static_argnames="components")
-def fit_mixture(
-    key: PRNGKeyArray, points: Points, kept: Bool[Array, " point"], components: int
-) -> Mixture:
-    """Expectation-maximisation on the kept points, from the cells around some of them."""
-    seeds = jax.random.choice(key, points, (components,), replace=False, p=kept / kept.sum())
+@jax.jit
+def fit_mixture(points: Points, seeds: Float[Array, "component feature"]) -> Mixture:
+    """Expectation-maximisation, starting from the cells around the seeds."""
     nearest = ((points[:, None] - seeds[None]) ** 2).sum(-1).argmin(1)
 
-    def step(_: int, mixture: Mixture) -> Mixture:
-        return _maximised(points, jax.nn.softmax(_log_joint(mixture, points)) * kept[:, None])
+    def step(_: int, share: Float[Array, "point component"]) -> Float[Array, "point component"]:
+        return jax.nn.softmax(_log_joint(_maximised(points, share), points))
 
-    start = _maximised(points, jax.nn.one_hot(nearest, components) * kept[:, None])
-    return jax.lax.fori_loop(0, _EM_STEPS, step, start)
+    cells = jax.nn.one_hot(nearest, len(seeds))
+    return _maximised(points, jax.lax.fori_loop(0, _EM_STEPS, step, cells))
 
 
-def _nearest(bags: Float[Array, "bag feature member"], points: Points) -> Float[Array, "point bag"]:
-    def of_point(point: Float[Array, " feature"]) -> Float[Array, " bag"]:
-        squares = [(bags[:, feature] - point[feature]) ** 2 for feature in range(len(point))]
-        return jnp.sqrt(sum(squares[1:], squares[0]).min(axis=1))
+def _nearest(bags: Bags, points: Points) -> Float[Array, "bag point"]:
+    # A running minimum with the points on the last axis vectorises, and stores no distance matrix.
+    def closer(best: Array, members: Float[Array, "bag feature"]) -> tuple[Array, None]:
+        pairs = zip(members.T, columns, strict=True)
+        return jnp.minimum(best, sum((own[:, None] - all_[None]) ** 2 for own, all_ in pairs)), None
 
-    return jax.lax.map(of_point, points, batch_size=_BLOCK)
+    columns, far = points.T, jnp.full((bags.shape[1], len(points)), jnp.inf)
+    return jnp.sqrt(jax.lax.scan(closer, far, bags, unroll=8)[0])
 
 
 @jax.jit
-def neighbour_distance(
-    bags: Float[Array, "bag feature member"], points: Points
-) -> Float[Array, " point"]:
+def neighbour_distance(bags: Bags, points: Points) -> Float[Array, " point"]:
     """The mean over bags of the distance to the nearest member: a smooth k-th neighbour."""
-    return _nearest(bags, points).mean(axis=1)
-
-
-@jax.jit(static_argnames="shape")
-def draw_bags(
-    key: PRNGKeyArray, points: Points, kept: Bool[Array, " point"], shape: tuple[int, int]
-) -> Float[Array, "bag feature member"]:
-    return jax.random.choice(key, points, shape, p=kept / kept.sum()).swapaxes(1, 2)
+    return _nearest(bags, points).mean(axis=0)
 
 
 @jax.jit
-def inliers(key: PRNGKeyArray, points: Points, trimmed: float) -> Bool[Array, " point"]:
-    """All but the `trimmed` share of the points that lie farthest from the others."""
-    bags = draw_bags(key, points, jnp.ones(len(points), bool), _COARSE_BAGS)
-    isolation = jnp.median(_nearest(bags, points), axis=1)
-    return isolation <= jnp.quantile(isolation, 1 - trimmed)
+def isolation(bags: Bags, points: Points) -> Float[Array, " point"]:
+    """The median over bags: if they are small, a rare tight cluster cannot vouch for itself."""
+    return jnp.median(_nearest(bags, points), axis=0)

@@ -111,7 +111,7 @@ def log_events(name: str, events: Sequence[Event]) -> None:
 
 
 def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int:
-    """Prints events as JSON lines until the source ends or a signal comes. Returns 1 if it is lost."""
+    """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
     # A live recording cannot be made again, so an earlier one is never written over.
     names = (f"stream-{number}" for number in itertools.count())
     name = next(name for name in names if not (out / name).exists())

@@ -1,8 +1,10 @@
 """Fits a method, and calibrates it on normal footage that the fit did not see."""
 
 import hashlib
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +19,8 @@ from vadjax.pipeline.folds import Fold, by_scene, split, without
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.alarms import (
     AlarmRule,
-    Excursion,
-    Peaks,
     find_peaks,
-    odd_level,
+    odd_count,
     sustained,
     threshold_for,
 )
@@ -78,7 +78,9 @@ def fit_model(
         parts = _of_scene(held_out, name)
         # A scene whose held-out footage shows nothing borrows the other scenes' peaks.
         shown = any(len(part.regions) for part in parts)
-        peaks, _ = _peaks(config, tails, parts if shown else held_out)
+        peaks, _ = find_peaks(
+            _levels(config, tails, parts if shown else held_out), config, clip.fps
+        )
         threshold = threshold_for(peaks, config.alarm.per_hour)
         views = sample_views([part.clip for part in footage])
         scenes[name] = Scene(clip.size, clip.fps, clip.ignore, threshold, peaks, views)
@@ -114,7 +116,8 @@ def _hold_out(
     shortage = TooLittleData("the footage is too short or too empty to set an alarm threshold")
     for fold in tqdm(folds, "calibrating", unit="fold", leave=False, disable=None):
         try:
-            state = method.fit(fold.fitted, journal)
+            with _quiet(method.cross_fit):
+                state = method.fit(fold.fitted, journal)
         except TooLittleData as error:
             shortage = error
             continue
@@ -122,6 +125,18 @@ def _hold_out(
     if not any(len(part.regions) for part in held_out):
         raise shortage
     return held_out, state
+
+
+@contextmanager
+def _quiet(wanted: bool) -> Iterator[None]:
+    """The final fit says all that each fold's would."""
+    log = logging.getLogger("vadjax.methods")
+    level = log.level
+    log.setLevel(logging.ERROR if wanted else level)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _most_typical(folds: list[Fold]) -> Fold:
@@ -155,30 +170,27 @@ def _final_regions(config: ConfigDict, tails: Tails, part: HeldOut) -> Regions:
     return final_scores(config, tails, part.footage.clip.scene, Findings(part.regions)).regions
 
 
-def _peaks(config: ConfigDict, tails: Tails, parts: list[HeldOut]) -> tuple[Peaks, list[Excursion]]:
-    fps = parts[0].footage.clip.fps
+def _levels(config: ConfigDict, tails: Tails, parts: list[HeldOut]) -> list[np.ndarray]:
+    """The score that each frame sustains for an alarm's least length."""
     levels = []
     for part in parts:
         rule = AlarmRule.at(config, part.footage.clip.fps)
         raw = highest(_final_regions(config, tails, part), part.footage.start, part.footage.stop)
         levels.append(sustained(smooth(raw, rule.sigma), rule.min_frames))
-    return find_peaks(levels, AlarmRule.at(config, fps), fps)
+    return levels
 
 
 def _oddest_moments(config: ConfigDict, held_out: list[HeldOut]) -> list[Moment]:
     tails, moments = _tails(held_out), []
     for scene in by_scene(part.footage for part in held_out):
         parts = _of_scene(held_out, scene)
-        peaks, excursions = _peaks(config, tails, parts)
-        level = odd_level(peaks)
-        budget = config.calibration.odd_share * sum(len(part.footage) for part in parts)
-        for rank, (height, stretch, start, stop) in enumerate(excursions):
-            budget -= stop - start
-            odd = height > level and budget >= 0
-            if odd or rank < LISTED_MOMENTS:
-                first = parts[stretch].footage.start
-                part = _within(parts[stretch], first + start, first + stop)
-                moments.append(Moment(part, height, odd))
+        levels = _levels(config, tails, parts)
+        peaks, excursions = find_peaks(levels, config, parts[0].footage.clip.fps)
+        odd = odd_count(peaks, np.concatenate(levels), config.calibration.odd_share)
+        for rank, (height, stretch, start, stop) in enumerate(excursions[: odd + LISTED_MOMENTS]):
+            first = parts[stretch].footage.start
+            part = _within(parts[stretch], first + start, first + stop)
+            moments.append(Moment(part, height, rank < odd))
     return sorted(moments, key=lambda moment: -moment.height)
 
 

@@ -37,7 +37,7 @@ def open_dataset(config: ConfigDict) -> Dataset:
 
 
 def select(config: ConfigDict, dataset: Dataset, method: Method | None = None) -> Selection:
-    """Builds the method for the inputs that all clips have, and keeps the clips that can feed it."""
+    """Builds the method for the inputs that all clips have, and keeps the clips that feed it."""
     offers = {clip: available_inputs(clip) for clip in dataset.train + dataset.test}
     inputs = ALL_INPUTS.intersection(*offers.values())
     method = method or build_method(config, inputs)

@@ -80,7 +80,7 @@ def summarise(model: Model) -> None:
     for name, scene in model.scenes.items():
         supported = supported_rate(scene.peaks)
         caveat = (
-            f"; that is too short to support fewer than {supported:.3g} an hour, so it is an estimate"
+            f"; an estimate, as that footage only supports {supported:.3g} an hour or more"
             if per_hour < supported
             else ""
         )

@@ -14,7 +14,7 @@ _BASE_SHARE = 0.2
 # How many of the highest peaks shape the curve, and what the frames' own tail weighs beside them.
 _CURVE_PEAKS = 20
 _PRIOR_PEAKS = 4
-# A moment is odd if normal footage of this length would reach its score with at most this chance.
+# About the chance that wholly normal footage has a moment set aside.
 _ODD_CHANCE = 0.02
 
 
@@ -75,7 +75,7 @@ def merged_runs(flags: Bool[np.ndarray, " frame"], merge_frames: int) -> Int[np.
 
 
 def find_peaks(
-    levels: Sequence[Float[np.ndarray, " _"]], rule: AlarmRule, fps: float
+    levels: Sequence[Float[np.ndarray, " _"]], config: ConfigDict, fps: float
 ) -> tuple[Peaks, list[Excursion]]:
     """`levels` holds the sustained score of each held-out stretch of one scene."""
     frames = np.concatenate(levels)
@@ -87,7 +87,7 @@ def find_peaks(
         (
             Excursion(float(level[start:stop].max()), stretch, int(start), int(stop))
             for stretch, level in enumerate(levels)
-            for start, stop in merged_runs(level > base, rule.merge_frames)
+            for start, stop in merged_runs(level > base, AlarmRule.at(config, fps).merge_frames)
         ),
         reverse=True,
     )
@@ -103,18 +103,35 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
     used = min(len(peaks.heights), _CURVE_PEAKS)
     if allowed >= _CURVE_PEAKS / 2:
         return counted
-    excess = np.sum(heights[:used] - heights[used])
-    scale = (excess + _PRIOR_PEAKS * peaks.scale) / (used + _PRIOR_PEAKS)
+    scale, _ = _tail_scale(peaks, heights)
     fitted = float(heights[used] + scale * max(math.log(max(used, 1) / allowed), 0))
     # No rate under one alarm in the whole footage may let that footage alarm.
     return max(fitted, counted) if allowed < 1 else fitted
 
 
-def odd_level(peaks: Peaks) -> float:
-    """The level past which a peak is no part of the tail that the lower ones make."""
-    count = len(peaks.heights)
-    typical = np.median(peaks.heights - peaks.base) / math.log(2) if count else 0.0
-    return peaks.base + max(float(typical), peaks.scale) * math.log(max(count, 1) / _ODD_CHANCE)
+def odd_count(peaks: Peaks, levels: Float[np.ndarray, " frame"], share: float) -> int:
+    """How many of the highest peaks stand apart from the tail that the others make.
+
+    In an exponential tail the k-th gap times k has the same law at every k, so a gap that is far
+    too wide for the gaps below it marks another population. It may hold `share` of the frames.
+    """
+    heights, odd = np.append(peaks.heights, peaks.base), 0
+    ceiling = np.quantile(levels, 1 - share)
+    for count in range(1, len(heights)):
+        if heights[count - 1] < ceiling or not share:
+            break
+        # The rest's own gaps, as if the peaks above were not there.
+        scale, weight = _tail_scale(peaks, heights[count:])
+        width = count * (heights[count - 1] - heights[count]) / scale
+        odd = count if (1 + width / weight) ** -weight < _ODD_CHANCE / count**2 else odd
+    return odd
+
+
+def _tail_scale(peaks: Peaks, heights: Float[np.ndarray, " peak"]) -> tuple[float, int]:
+    """The mean excess of the highest of `heights` over the next, and how many peaks back it."""
+    top = heights[: _CURVE_PEAKS + 1]
+    weight = len(top) - 1 + _PRIOR_PEAKS
+    return (float(np.sum(top - top[-1])) + _PRIOR_PEAKS * peaks.scale) / weight, weight
 
 
 def supported_rate(peaks: Peaks) -> float:

@@ -73,18 +73,22 @@ def calibrated(tails: Tails, scene: str, findings: Findings) -> Findings:
     scores = np.full(len(regions), np.nan, np.float32)
     for cue, category, rows in _groups(regions):
         if cue in tails:
-            scores[rows] = surprise(_tail(tails, cue, scene, category), regions.score[rows])
+            scores[rows] = _surprise_in(tails[cue], scene, category, regions.score[rows])
     regions, known = replace(regions, score=scores), ~np.isnan(scores)
     if len(heat) and "motion" in tails:
-        heat = replace(heat, score=surprise(_tail(tails, "motion", scene, "object"), heat.score))
+        heat = replace(heat, score=_surprise_in(tails["motion"], scene, "object", heat.score))
     else:
         heat = Heat.empty()
     return Findings(regions if known.all() else regions[known], heat)
 
 
-def _tail(tails: Tails, cue: str, scene: str, category: str) -> Tail:
-    pooled = tails[cue][ANY]
-    return tails[cue].get(scene, {}).get(category) or pooled.get(category) or pooled[ANY]
+def _surprise_in(
+    tails: dict[str, dict[str, Tail]], scene: str, category: str, scores: np.ndarray
+) -> np.ndarray:
+    """One scene's footage is short and may be unusually calm, so all scenes have half the say."""
+    pooled = tails[ANY].get(category) or tails[ANY][ANY]
+    own = tails.get(scene, {}).get(category) or pooled
+    return (surprise(own, scores) + surprise(pooled, scores)) / 2
 
 
 def _stretched(scores: np.ndarray, centre: float, spread: float) -> np.ndarray:

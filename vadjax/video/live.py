@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from vadjax.errors import InputError
+from vadjax.video.decode import frame_rate, timed_frames, upright
 from vadjax.video.frame import Frame
-from vadjax.video.read import decoded, frame_rate, upright
 
 log = logging.getLogger(__name__)
 
@@ -111,9 +111,8 @@ class LiveSource:
                 # Motion JPEG carries no clock; FFmpeg would make one up.
                 stamped = "jpeg" not in container.format.name
                 self.fps = frame_rate(container.streams.video[0]) if stamped else self.fps
-                for count, frame in enumerate(filter(None, decoded(container))):
-                    own = stamped and frame.time is not None
-                    yield frame.time if own else count / self.fps, upright(frame)
+                for count, (stamp, frame) in enumerate(timed_frames(container, self._name)):
+                    yield stamp if stamped else count / self.fps, upright(frame)
         except av.FFmpegError as error:
             raise Lost(error.strerror) from None
 

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from natsort import natsorted, ns
 
 from vadjax.clip import Clip
 from vadjax.errors import InputError
+from vadjax.video.decode import frame_rate, timed_frames, upright
 from vadjax.video.frame import Frame
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 MIN_SIDE = 16
 MAX_SIDE = 8192
+_SEEK_MARGIN_SECONDS = 10.0
 
 
 class VideoInfo(NamedTuple):
@@ -58,10 +59,10 @@ def probe(source: Path) -> VideoInfo:
     else:
         with _open(source) as container:
             stream = container.streams.video[0]
-            first = next((frame for frame in decoded(container) if frame is not None), None)
+            first = next(timed_frames(container, str(source)), None)
             if first is None:
                 raise InputError(f"{source} is not a video: none of its frames decodes")
-            image, fps = upright(first), frame_rate(stream)
+            image, fps = upright(first[1]), frame_rate(stream)
             frames = stream.frames or round((container.duration or 0) / av.time_base * fps) or None
     return VideoInfo(checked_size(image, str(source)), fps, frames)
 
@@ -81,10 +82,6 @@ def checked_size(image: UInt8[np.ndarray, "height width 3"], name: str) -> tuple
     return width, height
 
 
-def frame_rate(stream: av.VideoStream) -> float:
-    return float(stream.average_rate or stream.guessed_rate or 25)
-
-
 def read_frames(clip: Clip) -> Iterator[Frame]:
     """The clip's frames at `clip.size`. A damaged one is reported, and repeats its neighbour."""
     assert clip.video is not None
@@ -102,12 +99,6 @@ def resized(
         return image
     shrinks = image.shape[1] > size[0]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
-
-
-def upright(frame: av.VideoFrame) -> UInt8[np.ndarray, "height width 3"]:
-    """The picture as a player shows it, with a phone's rotation tag applied."""
-    image = frame.to_ndarray(format="bgr24")
-    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
 
 
 def _read_picture(path: Path) -> UInt8[np.ndarray, "height width 3"] | None:
@@ -147,64 +138,13 @@ def _open(path: Path) -> av.container.InputContainer:
     return container
 
 
-def decoded(container: av.container.InputContainer) -> Iterator[av.VideoFrame | None]:
-    """Decoded frames, with None for each packet that the decoder refuses."""
-    stream = container.streams.video[0]
-    packets = container.demux(stream)
-    while True:
-        try:
-            packet = next(packets, None)
-        except av.FFmpegError:
-            yield from stream.decode(None)
-            return
-        if packet is None:
-            return
-        try:
-            yield from stream.decode(packet)
-        except av.FFmpegError:
-            yield None
-
-
 def _file_frames(path: Path, clip: Clip) -> Iterator[tuple[float, np.ndarray]]:
     with _open(path) as container:
-        timed = _timed_frames(container, path, whole=not clip.seek)
+        timed = timed_frames(container, str(path))
         if clip.seek:
             target = clip.seek + (container.start_time or 0) / av.time_base
-            container.seek(round(target * av.time_base))
+            # Some formats land on the key frame after the time asked for.
+            container.seek(round(max(target - _SEEK_MARGIN_SECONDS, 0) * av.time_base))
             timed = itertools.dropwhile(lambda item: item[0] < target, timed)
         for time, frame in itertools.islice(timed, clip.start, clip.stop):
             yield time, upright(frame)
-
-
-def _timed_frames(
-    container: av.container.InputContainer, path: Path, whole: bool
-) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Frames with rising timestamps; a refused packet's slot repeats the frame before it."""
-    stream = container.streams.video[0]
-    period = 1 / frame_rate(stream)
-    # AVI has a fixed rate and stamps packets in decoding order, which B-frames scramble.
-    stamped = container.format.name != "avi"
-    count, owed, damaged, shift, origin = 0, 0, 0, 0.0, 0.0
-    time, previous = -math.inf, None
-    for frame in decoded(container):
-        if frame is None:
-            owed, damaged = owed + 1, damaged + 1
-            continue
-        if stamped and frame.time is not None:
-            now = frame.time + shift
-            if now <= time:
-                shift, now = shift + time + period - now, time + period
-        else:
-            origin = (frame.time or 0.0) if previous is None and not whole else origin
-            now = origin + (count + owed) * period
-        # With B-frames the hole comes some frames after the packet that caused it.
-        missing = owed if previous is None else min(owed, round((now - time) / period) - 1)
-        for back in range(missing, 0, -1):
-            yield now - back * period, previous or frame
-        yield now, frame
-        missing = max(missing, 0)
-        count, owed, time, previous = count + missing + 1, owed - missing, now, frame
-    if damaged:
-        log.warning("%s has %d damaged frames; their neighbours stand in for them", path, damaged)
-    if whole and stream.frames > count + 1:
-        log.warning("%s ends after %d frames, but promises %d", path, count, stream.frames)

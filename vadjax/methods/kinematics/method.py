@@ -13,11 +13,11 @@ from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
 from vadjax.footage import Footage, Input
+from vadjax.methods.differencing.view import View
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.methods.kinematics.norms import Norms, fit_norms, log_size, oversize, usual_size
 from vadjax.methods.kinematics.windows import Movements, Reach, movements
 from vadjax.models import density
-from vadjax.motion.ego import STILL
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.tails import ANY, Tail, fit_tail, surprise
 from vadjax.tracks.table import Tracks
@@ -26,13 +26,14 @@ MIN_ROWS = 50
 # The density learns from this many rows, whatever there are, so that it compiles once.
 _SAMPLE = 16384
 _BATCHES = (64, 1024)
+_COARSE_BAGS = (16, 15)  # Members, bags.
 _VELOCITIES = 4
 # Velocities are compressed above this many body heights a second. Upward ones are foreshortened.
 _SPEED_SCALE, _VELOCITY_WEIGHTS = 0.5, np.array([1.0, 1.3], np.float32)
 # Below this activity, in body heights a second, a box is more likely furniture than an intruder.
 _ACTIVE = 0.05
-# Places mean nothing once the camera has moved a corner by this share of the frame.
-_DISPLACED = 0.05
+# A box whose top or bottom is out of the picture says less about how its object moves.
+_CUT_TRUST = 0.7
 
 
 class Carry(NamedTuple):
@@ -40,7 +41,7 @@ class Carry(NamedTuple):
 
     recent: Footage | None
     displaced: Bool[np.ndarray, " frame"]
-    pose: Float[np.ndarray, "3 3"]
+    view: View
     scored: int
 
 
@@ -68,26 +69,33 @@ class Kinematics:
         )
         points = np.resize(generator.permutation(points), (_SAMPLE, points.shape[1]))
 
-        keys = jax.random.split(jax.random.key(self._seed), 3)
-        kept = density.inliers(keys[0], points, settings.trimmed)
-        bags = density.draw_bags(keys[1], points, kept, (settings.bags, settings.bag_size))
-        mixture = density.fit_mixture(keys[2], points[:, :_VELOCITIES], kept, settings.components)
-        state = jax.device_get({"bags": bags, "mixture": mixture._asdict()})
+        # A few anomalies among the normal examples must not be learnt as normal.
+        isolation = np.asarray(density.isolation(generator.choice(points, _COARSE_BAGS), points))
+        kept = points[isolation <= np.quantile(isolation, 1 - settings.trimmed)]
+        velocities = generator.choice(kept[:, :_VELOCITIES], _SAMPLE)
+        mixture = density.fit_mixture(velocities, velocities[: settings.components])
+        state = {
+            "bags": generator.choice(kept, (settings.bag_size, settings.bags)),
+            "mixture": jax.device_get(mixture._asdict()),
+        }
         tails = [fit_tail(scores)._asdict() for scores in _oddness(state, points)]
         return state | {"tails": tails, "norms": norms}
 
     def start(self, state: State, clip: Clip) -> Carry:
-        return Carry(None, np.zeros(0, bool), np.eye(3), 0)
+        return Carry(None, np.zeros(0, bool), View(clip.size, clip.fps), 0)
 
     def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
-        pose, displaced = _follow_camera(carry.pose, chunk)
+        view, displaced = carry.view, np.zeros(len(chunk), bool)
+        for frame, camera in enumerate(chunk.camera):
+            view.push(camera)
+            displaced[frame] = not view.home
         recent, reach = _extended(carry.recent, chunk), Reach.at(chunk.clip.fps)
-        carry = Carry(recent, np.r_[carry.displaced, displaced], pose, carry.scored)
+        carry = Carry(recent, np.r_[carry.displaced, displaced], view, carry.scored)
         stop = max(recent.stop - reach.ahead, carry.scored)
         findings = self._score(state, carry, stop)
         keep = max(stop - reach.behind - reach.lag, recent.start)
         rest = recent.between(keep, recent.stop), carry.displaced[keep - recent.start :]
-        return Carry(*rest, pose, stop), findings
+        return Carry(*rest, view, stop), findings
 
     def flush(self, state: State, carry: Carry) -> Findings:
         return self._score(state, carry, carry.recent.stop if carry.recent else 0)
@@ -112,7 +120,8 @@ class Kinematics:
         pairs = zip(state["tails"], oddness, strict=True)
         movement = np.mean([surprise(Tail(**tail), scores) for tail, scores in pairs], axis=0)
         height, settings = _height(norms, moves), self._settings
-        excess = (oversize(norms, moves) - np.array(settings.size_margins)[:, None]).max(axis=0)
+        in_scene, at_place = oversize(norms, moves)
+        excess = np.maximum(in_scene - settings.scene_margin, at_place - settings.place_margin)
         active = np.minimum(moves.activity / height / _ACTIVE, 1) * ~displaced
         size = settings.size_weight * np.log1p(np.maximum(excess, 0)) * active
         speed_ratio = np.linalg.norm(moves.velocity[:, 0], axis=1) / height / norms["speed"]
@@ -121,7 +130,7 @@ class Kinematics:
         return Regions.of(
             tracks.frame,
             tracks.box,
-            movement + size,
+            movement * np.where(moves.cut[:, 1], _CUT_TRUST, 1) + size,
             "kinematics",
             track=tracks.track,
             category=tracks.category,
@@ -193,20 +202,3 @@ def _extended(recent: Footage | None, chunk: Footage) -> Footage:
         camera=np.r_[recent.camera, chunk.camera],
         tracks=Tracks.join([recent.tracks or Tracks.empty(), boxes]),
     )
-
-
-def _follow_camera(
-    pose: Float[np.ndarray, "3 3"], chunk: Footage
-) -> tuple[Float[np.ndarray, "3 3"], Bool[np.ndarray, " frame"]]:
-    """The camera's motion since the clip began, and whether each frame is far from that view."""
-    width, height = chunk.clip.size
-    corners = np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
-
-    def far(pose: np.ndarray) -> bool:
-        return not np.abs(pose @ corners - corners).max() <= _DISPLACED * max(width, height)
-
-    displaced = np.full(len(chunk), far(pose))
-    for frame in np.flatnonzero((chunk.camera != STILL).any(axis=(1, 2))):
-        pose = np.vstack([chunk.camera[frame], [0, 0, 1]]) @ pose
-        displaced[frame:] = far(pose)
-    return pose, displaced

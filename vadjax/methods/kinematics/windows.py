@@ -1,4 +1,4 @@
-"""What a track does around each of its rows, by medians that jitter and switched ids cannot move."""
+"""What a track does around each row, as medians, which resist jitter and switched identities."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

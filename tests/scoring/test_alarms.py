@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from tests.scoring import toy
+from vadjax.scoring.alarms import merged_runs, supported_rate, sustained
+from vadjax.scoring.events import EventFinder
+from vadjax.scoring.loop import score_footage
+
+
+def events(model, scores):
+    finder = EventFinder(10)
+    parts = score_footage(model, toy.footage(scores), 50_000)
+    changes = [change for part in parts for change in finder.push(part)] + finder.flush()
+    return [event for kind, event in changes if kind == "end"]
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_a_sustained_level_is_a_binary_opening_at_every_threshold(length):
+    score = np.random.default_rng(length).random(300)
+    for threshold in (0.1, 0.3, 0.6):
+        expected = ndimage.binary_opening(score > threshold, np.ones(length))
+        np.testing.assert_array_equal(sustained(score, length) > threshold, expected)
+
+
+def test_runs_merge_across_gaps_up_to_the_limit():
+    flags = np.array([1, 1, 0, 0, 1, 0, 0, 0, 1], bool)
+    assert merged_runs(flags, 2).tolist() == [[0, 5], [8, 9]]
+    assert merged_runs(flags & False, 2).shape == (0, 2)
+
+
+@pytest.mark.parametrize(("minutes", "per_hour"), [(60, 60), (60, 6), (20, 20)])
+def test_the_false_alarm_rate_holds_within_a_factor_of_two(minutes, per_hour):
+    model = toy.fitted([toy.footage(toy.noise(60 * minutes, 0))], alarm__per_hour=per_hour)
+    rate = len(events(model, toy.noise(10 * 3600, 1))) / 10
+    assert per_hour / 2 < rate < per_hour * 2
+
+
+def test_the_rate_can_be_changed_without_fitting_again():
+    normal = [toy.footage(toy.noise(1200, 0))]
+    changed = toy.fitted(normal).with_alarm(None, 40.0).scenes["default"].threshold
+    assert changed == toy.fitted(normal, alarm__per_hour=40).scenes["default"].threshold
+
+
+def test_ten_minutes_support_eighteen_alarms_an_hour():
+    model = toy.fitted([toy.footage(toy.noise(600, 0))])
+    assert supported_rate(model.scenes["default"].peaks) == pytest.approx(18)
+
+
+def test_anomalies_in_training_are_listed_left_out_and_still_found_later():
+    scores, method = toy.noise(1200, 0), toy.Planted()
+    starts = 500 + 1400 * np.arange(8)
+    scores[starts[:, None] + np.arange(30)] = 12
+    model = toy.fitted([toy.footage(scores)], method)
+
+    odd = sorted(m["first_time"] for m in model.odd_moments if m["set_aside"])
+    np.testing.assert_allclose(odd, starts / toy.FPS, atol=3)
+    assert max(part.tracks.box[:, 2].max() for part in method.fitted_on[-1]) < 12
+    new = toy.noise(60, 5)
+    new[300:330] = 12
+    assert any(event.first_frame <= 315 <= event.last_frame for event in events(model, new))
+
+
+def test_a_scene_that_shows_nothing_gets_the_other_scenes_threshold():
+    empty = toy.footage(np.full(600, np.nan), "b", "empty")
+    model = toy.fitted([toy.footage(toy.noise(120, 0), "a", "busy"), empty])
+    assert model.scenes["empty"].threshold == pytest.approx(model.scenes["busy"].threshold, rel=0.3)

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter1d
+
+from tests.scoring import toy
+from vadjax.errors import InputError
+from vadjax.scoring.events import EventFinder, describe
+from vadjax.scoring.loop import FrameScores, Scorer, score_footage
+
+
+@pytest.fixture(scope="module")
+def model():
+    return toy.fitted([toy.footage(toy.noise(300, 0))], score__tails=False).with_alarm(5.0, None)
+
+
+@pytest.fixture(scope="module")
+def scores():
+    scores = toy.noise(30, 1)
+    scores[:20] = scores[240:250] = np.nan
+    scores[50:70], scores[77:90], scores[150:160], scores[290:] = 9, 12, 20, 9
+    scores[200] = 25
+    return scores
+
+
+def run(model, footage, chunk=512):
+    parts, finder = list(score_footage(model, footage, chunk)), EventFinder(10)
+    changes = [change for part in parts for change in finder.push(part)] + finder.flush()
+    return FrameScores.join([part.frames for part in parts]), changes
+
+
+def test_the_score_is_the_highest_region_or_the_floor_under_a_gaussian(model, scores):
+    frames, _ = run(model, toy.footage(scores))
+    raw = np.nan_to_num(scores)
+    np.testing.assert_allclose(frames.raw, raw, rtol=1e-6)
+    expected = gaussian_filter1d(raw, 3, mode="nearest", truncate=3)
+    np.testing.assert_allclose(frames.score, expected, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("chunk", [1, 2, 13, 100])
+def test_results_do_not_depend_on_the_chunk_size(model, scores, chunk):
+    whole, whole_changes = run(model, toy.footage(scores))
+    frames, changes = run(model, toy.footage(scores), chunk)
+    for name, column in whole.columns().items():
+        np.testing.assert_array_equal(getattr(frames, name), column)
+    assert changes == whole_changes
+
+
+def test_half_a_clip_scores_as_all_of_it_but_for_the_look_ahead(model, scores):
+    footage = toy.footage(scores)
+    settled = 155 - Scorer(model, footage.clip).delay
+    whole, half = run(model, footage)[0], run(model, footage.between(0, 155))[0]
+    np.testing.assert_array_equal(half.score[:settled], whole.score[:settled])
+    assert half.score[-1] != whole.score[154]
+
+
+def test_near_alarms_merge_and_a_single_frame_is_none(model, scores):
+    _, changes = run(model, toy.footage(scores))
+    assert [kind for kind, _ in changes] == ["start", "end"] * 3
+    ended = [event for kind, event in changes if kind == "end"]
+    spans = [(event.first_frame, event.last_frame) for event in ended]
+    np.testing.assert_allclose(spans, [(50, 89), (150, 159), (290, 299)], atol=3)
+    assert [event.box[2] for event in ended] == [12, 20, 9]
+
+
+def test_a_clip_of_one_frame_gets_one_score(model):
+    frames, _ = run(model, toy.footage(np.array([2.0])))
+    assert frames.score.tolist() == [2.0]
+
+
+def test_a_class_never_seen_in_training_alarms():
+    model = toy.fitted([toy.footage(toy.noise(120, 0))])
+    frames, changes = run(model, toy.footage(np.ones(30), category="car"))
+    assert frames.alarm.all()
+    assert changes[-1][1].description == "a class never seen in training: car"
+
+
+def test_a_score_that_is_not_finite_is_an_error(model):
+    with pytest.raises(InputError, match="not finite"):
+        run(model, toy.footage(np.array([1, np.inf])))
+
+
+def test_causes_are_put_in_words():
+    assert describe("kinematics", "speed", 3.14, "") == "moves 3.1 times faster than is normal here"
+    assert describe("kinematics", "speed", 0.9, "") == "unusual movement"
+    assert describe("shape", "speed", np.nan, "") == "unusual shape"

@@ -1,0 +1,48 @@
+"""Small videos whose frames tell their own number."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+STEP = 10
+
+
+def picture(number, size=(64, 48)):
+    """Its grey level gives the number, and a white corner the top left."""
+    image = np.full((size[1], size[0], 3), 10 + STEP * number, np.uint8)
+    image[:12, :12] = 255
+    return image
+
+
+def number_of(image):
+    return round((np.median(image) - 8.5) / STEP)
+
+
+def write(
+    path, codec="libx264", pixels="yuv420p", times=None, size=(64, 48), audio=False, **options
+):
+    """24 frames at 10 a second, unless `times` says otherwise."""
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream(codec, rate=10, options=options)
+        stream.width, stream.height, stream.pix_fmt = *size, pixels
+        sound = file.add_stream("aac", rate=8000) if audio else None
+        tick = Fraction(1, 10 if times is None else 1000)
+        stream.codec_context.time_base = tick
+        for number, time in enumerate(np.arange(24) / 10 if times is None else times):
+            frame = av.VideoFrame.from_ndarray(picture(number, size), "bgr24")
+            frame.pts, frame.time_base = round(time / tick), tick
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 24000), np.float32), "fltp", "mono")
+            silence.sample_rate = 8000
+            file.mux([*sound.encode(silence), *sound.encode(None)])
+    return path
+
+
+def packets(path):
+    """The offset and size in the file of each frame's data."""
+    with av.open(str(path)) as file:
+        data = path.read_bytes()
+        return [(data.index(bytes(p), p.pos), p.size) for p in file.demux(video=0) if p.size]

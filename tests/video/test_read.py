@@ -1,0 +1,150 @@
+import struct
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.video import files
+from vadjax.datasets import open_clip
+from vadjax.errors import InputError
+from vadjax.video.fingerprint import fingerprint
+from vadjax.video.read import probe, read_frames
+
+
+def read(path, **facts):
+    frames = list(read_frames(replace(open_clip("clip", path, 10.0), **facts)))
+    assert [frame.number for frame in frames] == list(range(len(frames)))
+    return [files.number_of(frame.image) for frame in frames], [frame.time for frame in frames]
+
+
+B_FRAMES = {"bf": "3", "b_strategy": "0"}
+ORDINARY = {
+    "b-frames.mp4": B_FRAMES,
+    "b-frames.avi": B_FRAMES,
+    "b-frames.ts": B_FRAMES,
+    "phone.MOV": {"audio": True},
+    "with: colon é 監視.v2.mkv": {},
+    "h265.mp4": {"codec": "libx265", "x265-params": "log-level=none"},
+    "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
+    "ten-bit.mkv": {"pixels": "yuv420p10le"},
+    "odd-size.mp4": {"pixels": "yuv444p", "size": (63, 47)},
+    "grey.mkv": {"codec": "ffv1", "pixels": "gray"},
+}
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_files_give_every_frame_in_order_at_its_time(tmp_path, name):
+    path = files.write(tmp_path / name, **ORDINARY[name])
+    numbers, times = read(path)
+    assert numbers == list(range(24))
+    np.testing.assert_allclose(times, np.arange(24) / 10, atol=1e-6)
+    assert probe(path)[:2] == (ORDINARY[name].get("size", (64, 48)), pytest.approx(10))
+
+
+@pytest.mark.parametrize("name", ["uneven.mkv", "uneven.mp4"])
+def test_a_variable_rate_keeps_its_timestamps(tmp_path, name):
+    stamps = [0, 0.04, 0.1, 0.11, 0.5, 3.0, 3.04]
+    numbers, times = read(files.write(tmp_path / name, times=stamps, bf="0"))
+    assert numbers == list(range(7))
+    np.testing.assert_allclose(times, stamps, atol=1e-3)
+
+
+def test_a_phones_rotation_tag_is_applied(tmp_path):
+    path = files.write(tmp_path / "portrait.mp4")
+    data = bytearray(path.read_bytes())
+    # The track header's matrix, as a phone held upright writes it: turn right by 90 degrees.
+    matrix = data.index(b"tkhd") + 44
+    data[matrix : matrix + 20] = struct.pack(">5i", 0, 65536, 0, -65536, 0)
+    path.write_bytes(data)
+    image = next(read_frames(open_clip("clip", path, 0))).image
+    assert image.shape == (64, 48, 3)
+    assert image[:8, -8:].min() > 230
+
+
+@pytest.mark.parametrize(
+    ("name", "victim"),
+    [
+        ("mjpeg.avi", 0),
+        ("mjpeg.avi", 7),
+        ("mjpeg.avi", 23),
+        ("b-frames.mp4", 7),
+        ("b-frames.mp4", 23),
+    ],
+)
+def test_a_corrupt_frame_keeps_later_ones_in_place(tmp_path, caplog, name, victim):
+    path = files.write(tmp_path / name, **ORDINARY[name])
+    data, (offset, size) = bytearray(path.read_bytes()), files.packets(path)[victim]
+    data[offset : offset + size] = b"\x7f" * size
+    path.write_bytes(data)
+    numbers, times = read(path)
+    np.testing.assert_allclose(times, np.arange(24) / 10, atol=1e-6)
+    assert np.count_nonzero(np.array(numbers) != np.arange(24)) == 1
+    assert "1 damaged frame" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["mjpeg.avi", "grey.mkv"])
+def test_a_truncated_file_is_read_as_far_as_it_goes(tmp_path, caplog, name):
+    path = files.write(tmp_path / name, **ORDINARY[name])
+    path.write_bytes(path.read_bytes()[: sum(files.packets(path)[14])])
+    assert read(path)[0] == list(range(15))
+    assert "ends after 15 frames" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["b-frames.mp4", "b-frames.ts", "mjpeg.avi"])
+def test_a_clip_may_be_a_part_of_a_file(tmp_path, name):
+    path = files.write(tmp_path / name, **ORDINARY[name], g="5")
+    for part in ({"start": 12, "stop": 16}, {"seek": 1.19, "stop": 4}):
+        numbers, times = read(path, **part)
+        assert numbers == [12, 13, 14, 15]
+        np.testing.assert_allclose(times, [0, 0.1, 0.2, 0.3], atol=1e-6)
+
+
+FORMS = {
+    "JPG": lambda image: image,
+    "tiff": lambda image: image[..., 0].astype(np.uint16) * 257,
+    "png": lambda image: cv2.cvtColor(image, cv2.COLOR_BGR2BGRA),
+}
+
+
+@pytest.mark.parametrize("suffix", FORMS)
+def test_frame_folders_are_read_in_natural_order_without_their_junk(tmp_path, suffix):
+    for number in range(12):
+        cv2.imwrite(str(tmp_path / f"{number + 1}.{suffix}"), FORMS[suffix](files.picture(number)))
+    for junk in (".DS_Store", f"._1.{suffix}", "Thumbs.db", "notes.txt"):
+        (tmp_path / junk).write_bytes(b"junk")
+    assert read(tmp_path)[0] == list(range(12))
+
+
+def test_a_corrupt_picture_repeats_its_neighbour(tmp_path, caplog):
+    for number in range(4):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), files.picture(number))
+    (tmp_path / "0.png").write_bytes(b"")
+    (tmp_path / "2.png").write_bytes(b"junk")
+    assert read(tmp_path)[0] == [1, 1, 1, 3]
+    assert "2.png is damaged" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.mp4", b""), ("a.mp4", b"words\n" * 999), ("a.txt", b"words\n" * 999)]
+)
+def test_what_is_no_video_is_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match="is not a video"):
+        probe(tmp_path / name)
+
+
+def test_a_frame_past_the_size_limit_is_refused(tmp_path):
+    cv2.imwrite(str(tmp_path / "0.png"), np.zeros((16, 8200), np.uint8))
+    with pytest.raises(InputError, match="8200x16"):
+        probe(tmp_path)
+
+
+def test_the_fingerprint_follows_content_and_settings_but_not_the_name(tmp_path):
+    clip = open_clip("a", files.write(tmp_path / "a.mp4"), 0)
+    before = fingerprint(clip, 1)
+    copy = tmp_path / "b.mp4"
+    copy.write_bytes(clip.video.read_bytes())
+    assert fingerprint(replace(clip, name="b", video=copy), 1) == before != fingerprint(clip, 2)
+    files.write(clip.video, crf="10")
+    assert fingerprint(clip, 1) != before
