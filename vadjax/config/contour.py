@@ -14,7 +14,7 @@ def follow_paper(config: Any, method: str, dataset: str) -> Any:
     config.contour.min_boundary = 100 if method == "crnn" else 256
     config.contour.min_track = 6
     config.score.tails = False
-    config.calibration.refit = True
+    config.calibration.refit, config.calibration.odd_share = True, 0.0  # Learns from all footage.
     return config
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+QUICK_COMPILATION = {"xla_backend_optimization_level": 0, "xla_cpu_parallel_codegen_split_count": 1}
+
 
 @cache
 def compiled(function: Callable[..., Any], one_core: bool = False, **options: Any) -> Any:

@@ -9,6 +9,8 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from vadjax.errors import InputError
+from vadjax.models.compiling import QUICK_COMPILATION
 from vadjax.models.network import PRECISION, Network, Weights, assemble, split
 
 # From a model, a batch and a random key to the loss of each example.
@@ -28,7 +30,8 @@ class Progress(NamedTuple):
     adam: Any
 
 
-@jax.jit(static_argnums=0)
+# It runs once, so quick compilation counts for more than quick code.
+@jax.jit(static_argnums=0, compiler_options=QUICK_COMPILATION)
 def begin(network: Network, seed: Int[Array, ""]) -> Progress:
     params, statistics = split(network(nnx.Rngs(jax.random.key(seed))))
     return Progress(params, statistics, ADAM.init(params))
@@ -54,7 +57,13 @@ def advance(
 
         def objective(params: Weights) -> tuple[Array, Weights]:
             model = assemble(task.network, params | progress.statistics, network_key)
-            return task.loss(model, batch, loss_key).mean(), split(model)[1]
+            losses, size = task.loss(model, batch, loss_key), len(jax.tree.leaves(batch)[0])
+            if losses.shape != (size,):
+                raise InputError(
+                    f"the loss must give one number for each of a batch's {size} examples, "
+                    f"not an array of shape {losses.shape}"
+                )
+            return losses.mean(), split(model)[1]
 
         (loss, statistics), grads = jax.value_and_grad(objective, has_aux=True)(progress.params)
         updates, adam = ADAM.update(grads, progress.adam)

@@ -1,0 +1,136 @@
+import itertools
+import os
+import struct
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+from tensorboardX.proto.event_pb2 import Event
+
+from tests.models.small import DATA, EXAMPLES, RECIPE, TASK
+from vadjax.models.autoencoders import Autoencoder, reconstruction_error
+from vadjax.models.ensemble import train_together
+from vadjax.models.network import split
+from vadjax.models.steps import Task
+from vadjax.models.trainer import Diverged, train
+
+
+@pytest.fixture(scope="module")
+def unbroken():
+    return train(TASK, EXAMPLES, RECIPE)
+
+
+def failing(after, failure):
+    """The examples, but `failure` makes each block of batches that follows the first few."""
+    blocks = itertools.count()
+
+    def load(chosen):
+        rows = EXAMPLES.load(chosen)
+        return failure(rows) if len(chosen) > 100 and next(blocks) >= after else rows
+
+    return EXAMPLES._replace(load=load)
+
+
+def interrupt(rows):
+    raise KeyboardInterrupt
+
+
+def curve(folder):
+    """The points in TensorBoard's files. A record is a length, an event and two checksums."""
+    points = {}
+    for path in folder.rglob("events.out.tfevents.*"):
+        data = path.read_bytes()
+        while data:
+            (size,) = struct.unpack("<Q", data[:8])
+            event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+            for value in event.summary.value:
+                points[event.step] = value.simple_value
+    return points
+
+
+def test_every_epoch_shows_every_example_once():
+    shown = np.concatenate(list(itertools.islice(EXAMPLES.stream(0, 30), 10))).reshape(3, 100)
+    assert (np.sort(shown) == np.arange(100)).all()
+    assert (shown[0] != shown[1]).any()
+
+
+def test_training_equals_a_plain_optax_loop():
+    task = Task(lambda rngs: Autoencoder((4, 3), rngs), reconstruction_error)
+    trained = train(task, EXAMPLES, RECIPE._replace(max_steps=20, seed=3))
+    model, adam = task.network(nnx.Rngs(3)), optax.adam(RECIPE.learning_rate)
+
+    @jax.jit
+    def step(model, moments, batch):
+        grads = jax.grad(lambda model: ((model(batch) - batch) ** 2).mean())(model)
+        updates, moments = adam.update(grads, moments)
+        return optax.apply_updates(model, updates), moments
+
+    moments = adam.init(model)
+    for chosen in itertools.islice(EXAMPLES.stream(3, 8), 20):
+        model, moments = step(model, moments, DATA[chosen])
+    for name, expected in split(model)[0].items():
+        np.testing.assert_allclose(trained.weights[name], expected, rtol=1e-4, atol=1e-6)
+
+
+def test_batch_statistics_are_learnt(unbroken):
+    expected = DATA.mean(0) @ unbroken.weights["layers.0.kernel"]
+    np.testing.assert_allclose(unbroken.weights["layers.1.mean"], expected, atol=0.2)
+
+
+def test_a_stopped_run_resumes_to_the_same_bits(unbroken, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train(TASK, failing(3, interrupt), RECIPE, tmp_path)
+    resumed = train(TASK, EXAMPLES, RECIPE, tmp_path)
+    np.testing.assert_array_equal(resumed.losses, unbroken.losses[1024:])
+    np.testing.assert_equal(resumed.weights, unbroken.weights)
+    points = curve(tmp_path)
+    assert sorted(points) == [*range(64, 1750, 64), 1750]
+    assert points[64] == pytest.approx(unbroken.losses[:64].mean())
+
+    finished = train(TASK, EXAMPLES, RECIPE, tmp_path)
+    assert len(finished.losses) == 0
+    np.testing.assert_equal(finished.weights, unbroken.weights)
+    other_data = EXAMPLES._replace(load=lambda chosen: DATA[chosen] + 1)
+    slow_saving = RECIPE._replace(checkpoint_seconds=60)
+    assert len(train(TASK, other_data, slow_saving, tmp_path).losses) == 1750
+
+
+def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(unbroken, tmp_path):
+    with pytest.raises(Diverged, match=r"not finite at step 513 \(step 512 is kept\)"):
+        train(TASK, failing(1, lambda rows: rows * np.nan), RECIPE, tmp_path)
+    resumed = train(TASK, EXAMPLES, RECIPE, tmp_path)
+    assert len(resumed.losses) == 1750 - 512
+    np.testing.assert_equal(resumed.weights, unbroken.weights)
+
+
+def test_weights_spoilt_by_the_last_step_are_refused():
+    with pytest.raises(Diverged, match="step 1;"):
+        train(TASK, EXAMPLES, RECIPE._replace(learning_rate=np.inf, max_steps=1))
+
+
+def check_together():
+    settings = [(0, 1e-3), (1, 1e-3), (0, 1e-2), (0, 1e30), (2, 1e-3)]
+    recipes = [RECIPE._replace(seed=s, learning_rate=r, max_steps=600) for s, r in settings]
+    together = train_together(TASK, EXAMPLES, recipes, at_once=2)
+    assert together.pop(3) is None
+    for recipe, weights in zip(recipes[:3] + recipes[4:], together, strict=True):
+        for name, expected in train(TASK, EXAMPLES, recipe).weights.items():
+            np.testing.assert_allclose(weights[name], expected, rtol=1e-3, atol=1e-4)
+
+
+def test_training_together_equals_training_one_by_one():
+    check_together()
+
+
+@pytest.mark.slow
+def test_so_does_training_on_several_devices(pytestconfig):
+    script = (
+        "import jax; assert jax.device_count() == 3;"
+        "from tests.models.test_trainer import check_together; check_together()"
+    )
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", script], env=env, cwd=pytestconfig.rootpath, check=True)

@@ -1,0 +1,48 @@
+"""Methods that differ in seed or learning rate, and whose networks train at once."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vadjax.footage import Footage
+from vadjax.methods.contour.method import ContourMethod
+from vadjax.methods.interface import State
+from vadjax.models.ensemble import train_together
+from vadjax.models.trainer import Diverged, Recipe
+
+
+class Member:
+    """Stands in for `method`. Its `fit` takes a state that is ready, or trains its recipes."""
+
+    def __init__(
+        self,
+        method: ContourMethod,
+        recipes: Sequence[Recipe],
+        at_once: int,
+        ready: dict[Hashable, State | None],
+    ) -> None:
+        """`recipes` are this member's, then those that it trains along; all share `ready`."""
+        self.method, self.recipes, self.at_once, self.ready = method, recipes, at_once, ready
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.method, name)
+
+    def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
+        footage = tuple((part.clip, part.start, part.stop) for part in normal)
+        if (footage, self.recipes[0]) not in self.ready:
+            lesson, state_of = self.method.study(normal)
+            trained = train_together(lesson.task, lesson.examples, self.recipes, self.at_once)
+            for recipe, weights in zip(self.recipes, trained, strict=True):
+                self.ready[footage, recipe] = weights and state_of(weights)
+        if state := self.ready.pop((footage, self.recipes[0])):
+            return state
+        raise Diverged("the loss is not finite")
+
+
+def members(method: ContourMethod, recipes: Sequence[Recipe], at_once: int) -> list[Any]:
+    """One for each recipe, to be fitted in order. One that gets other footage trains alone."""
+    ready: dict[Hashable, State | None] = {}
+    return [
+        Member(method, [recipe] if index else recipes, at_once, ready)
+        for index, recipe in enumerate(recipes)
+    ]

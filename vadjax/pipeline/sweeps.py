@@ -1,0 +1,232 @@
+"""One config over several seeds, learning rates and cluster counts, and the paper's tables."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from vadjax import published
+from vadjax.config import load_config, override
+from vadjax.config.loading import anchored
+from vadjax.datasets import Dataset
+from vadjax.errors import InputError
+from vadjax.methods import CONTOUR_MODELS, build_method
+from vadjax.methods.contour.ensemble import members
+from vadjax.methods.contour.method import ContourMethod
+from vadjax.methods.interface import Method
+from vadjax.models.trainer import Diverged
+from vadjax.pipeline.benchmarking import METRICS, labelled_clips
+from vadjax.pipeline.selection import open_dataset
+from vadjax.pipeline.training import fit_and_evaluate
+from vadjax.storage import write_json
+from vadjax.video.fingerprint import fingerprint
+
+log = logging.getLogger(__name__)
+
+# The sweep's fields, and the setting that each one varies.
+AXES = {"clusters": "contour.clusters", "learning_rates": "train.learning_rate", "seeds": "seed"}
+MOST_RUNS = 256
+
+Result = dict[str, Any]
+
+
+def sweep(config: ConfigDict, dataset: Dataset, folder: Path) -> Result:
+    """Runs every combination, and writes `<method>_<dataset>.json`; or reads it, if it is there."""
+    config = anchored(config)
+    if not labelled_clips(dataset):
+        raise InputError(f"a sweep needs test clips with labels, and {dataset.name} has none here")
+    clips = [fingerprint(clip, clip.name) for clip in dataset.train + dataset.test]
+    source = json.loads(json.dumps({"config": config.to_dict(), "clips": clips}))
+    name = config.method.rpartition(":")[2]
+    path = folder / f"{name}_{dataset.name.replace(' ', '_')}.json"
+    if path.exists():
+        return _stored(path, source)
+    planned = list(_plan(config))
+    folder.mkdir(parents=True, exist_ok=True)
+    runs = []
+    for number, (settings, variant, method) in enumerate(planned, 1):
+        log.info("%s on %s: run %d of %d", name, dataset.name, number, len(planned))
+        try:
+            runs.append(settings | {"metrics": fit_and_evaluate(variant, dataset, method)})
+        except Diverged:
+            log.warning("%s: the loss is not finite, so this run has no figures", settings)
+            runs.append(settings | {"metrics": None})
+    if not any(run["metrics"] for run in runs):
+        raise Diverged("the loss is not finite in any run; try lower learning rates")
+    result = {"summary": summarise(runs), "runs": runs, "source": source}
+    write_json(path, result)
+    log.info("Results: %s", path)
+    return result
+
+
+def _stored(path: Path, source: Result) -> Result:
+    try:
+        result = json.loads(path.read_bytes())
+        if result["source"] == source:
+            return result
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f"{path} is not from these settings and clips; choose another --workdir")
+
+
+def _plan(config: ConfigDict) -> Iterator[tuple[Result, ConfigDict, Method | None]]:
+    """Each run's settings, config and method. Contour networks of one shape train together."""
+    if config.sweep.clusters and config.method != "crnn":
+        raise InputError(f"config.sweep.clusters is for crnn, not {config.method}")
+    if config.sweep.at_once < 1:
+        raise InputError("config.sweep.at_once must be at least 1")
+    clusters, rates, seeds = (
+        list(dict.fromkeys(override(config, {name: v})[name] for v in config.sweep[axis]))
+        or [config[name]]
+        for axis, name in AXES.items()
+    )
+    if len(clusters) * len(rates) * len(seeds) > MOST_RUNS:
+        raise InputError(f"a sweep takes at most {MOST_RUNS} runs; split it")
+    for count in clusters:
+        base = override(config, {"contour.clusters": count})
+        grid, method = list(product(rates, seeds)), build_method(base)
+        methods: list[Any] = [None] * len(grid)
+        if isinstance(method, ContourMethod):
+            grid = list(dict.fromkeys((rate or method.recipe.learning_rate, s) for rate, s in grid))
+            recipes = [method.recipe._replace(learning_rate=rate, seed=s) for rate, s in grid]
+            if len(grid) > 1 or grid[0][1] != config.seed:
+                methods = members(method, recipes, config.sweep.at_once)
+        for (rate, seed), member in zip(grid, methods, strict=False):
+            settings = {"clusters": count} if config.method == "crnn" else {}
+            variant = override(base, {"train.learning_rate": rate, "seed": seed})
+            yield settings | {"learning_rate": rate, "seed": seed}, variant, member
+
+
+def summarise(runs: Sequence[Result]) -> list[Result]:
+    """The mean and the sample standard deviation over the seeds of each setting."""
+    groups = defaultdict(list)
+    for run in runs:
+        settings = tuple(item for item in run.items() if item[0] not in ("seed", "metrics"))
+        groups[settings] += [run["metrics"]] if run["metrics"] else []
+    return [
+        {
+            "settings": dict(settings),
+            "seeds": len(results),
+            "all": _spread(results),
+            "hr": _spread([result["hr"] for result in results if result["hr"]]),
+        }
+        for settings, results in groups.items()
+    ]
+
+
+def _spread(results: Sequence[Result]) -> dict[str, dict[str, float | None]]:
+    values = {name: [r[name] for r in results if r.get(name) is not None] for name in METRICS}
+    return {
+        name: {"mean": float(np.mean(v)), "std": float(np.std(v, ddof=1)) if len(v) > 1 else None}
+        for name, v in values.items()
+        if v
+    }
+
+
+def sweep_paper(overrides: Mapping[str, str], folder: Path) -> dict[tuple[str, str], Result]:
+    """Every model's paper config on every data set at hand, unless `overrides` name one."""
+    given = load_config(None, overrides)
+    if "data.name" not in overrides and (given.data.root or given.data.tracks):
+        raise InputError("say with --config.data.name which data set the root or tracks are of")
+    if len(given.sweep.learning_rates) > 1 or len(given.sweep.clusters) > 1:
+        raise InputError("the tables show one setting of each model; sweep only seeds with them")
+    models = _chosen(overrides, "method", CONTOUR_MODELS)
+    results, reasons = {}, []
+    for name in _chosen(overrides, "data.name", published.CONTOUR_DATASETS):
+        try:
+            dataset = open_dataset(load_config(f"{models[0]}_{name}", overrides))
+            if not (dataset.train and labelled_clips(dataset)):
+                raise InputError(f"{name} lacks training videos or labelled test videos here")
+        except InputError as error:
+            reasons.append(str(error))
+            continue
+        for model in models:
+            results[model, name] = sweep(load_config(f"{model}_{name}", overrides), dataset, folder)
+    if not results:
+        raise InputError(reasons[0])
+    for reason in reasons:
+        log.info("Left out: %s", reason)
+    return results
+
+
+def _chosen(overrides: Mapping[str, str], field: str, choices: Sequence[str]) -> Sequence[str]:
+    if field in overrides and overrides[field] not in choices:
+        raise InputError(f"in the paper's tables, config.{field} is one of {', '.join(choices)}")
+    return [overrides[field]] if field in overrides else choices
+
+
+def sweep_table(result: Result) -> str:
+    rows = [
+        [
+            *(f"{value:g}" for value in group["settings"].values()),
+            str(group["seeds"]),
+            *(_percent(group["all"].get(name)) for name in published.CONTOUR_METRICS),
+        ]
+        for group in result["summary"]
+    ]
+    header = [*result["summary"][0]["settings"], "seeds", "AUC", "RBDC", "TBDC"]
+    notes = ["Per cent; mean ± standard deviation over seeds."]
+    if _protocol(result)["partial"]:
+        notes.append("The data is partial.")
+    if len(rows) > 1:
+        notes.append("To choose a row by test figures is to tune on the test clips.")
+    return _aligned([header, *rows]) + "\n" + " ".join(notes)
+
+
+def paper_tables(results: Mapping[tuple[str, str], Result]) -> str:
+    """Tables 2 and 3 of the contour paper, with a row of ours under each of its models."""
+    reasons = {name: published.differences(_protocol(r)) for (_, name), r in results.items()}
+    blocks = []
+    for title, table, subset, prefix in (
+        ("Table 2", published.TABLE_2, "all", ""),
+        ("Table 3", published.TABLE_3, "hr", "HR-"),
+    ):
+        rows = [["AUC / RBDC / TBDC", *(prefix + name for name in published.CONTOUR_DATASETS)]]
+        for method, printed in table.items():
+            cells = [" / ".join(f"{value:.2f}" for value in row) or "-" for row in printed]
+            rows.append([f"{method}, paper" if method in CONTOUR_MODELS else method, *cells])
+            if method in CONTOUR_MODELS:
+                ours = [
+                    _cell(results.get((method, name)), subset, bool(reasons.get(name)))
+                    for name in published.CONTOUR_DATASETS
+                ]
+                rows.append([f"{method}, ours", *ours])
+        blocks.append(f"{title}\n{_aligned(rows)}")
+    notes = [f"* Not comparable, {name}: {', '.join(why)}." for name, why in reasons.items() if why]
+    notes += dict.fromkeys(
+        f"HR-{name}: {_protocol(result)['hr']}."
+        for (_, name), result in results.items()
+        if not result["summary"][0]["hr"]
+    )
+    return "\n\n".join([*blocks, "\n".join(notes)]).rstrip()
+
+
+def _protocol(result: Result) -> Result:
+    return next(run["metrics"]["protocol"] for run in result["runs"] if run["metrics"])
+
+
+def _cell(result: Result | None, subset: str, starred: bool) -> str:
+    if not (spread := result and result["summary"][0][subset]):
+        return "-"
+    return (
+        " / ".join(_percent(spread.get(name)) for name in published.CONTOUR_METRICS)
+        + " *" * starred
+    )
+
+
+def _percent(value: Mapping[str, Any] | None) -> str:
+    if not value:
+        return "-"
+    spread = "" if value["std"] is None else f" ± {100 * value['std']:.2f}"
+    return f"{100 * value['mean']:.2f}{spread}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
