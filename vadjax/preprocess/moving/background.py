@@ -44,6 +44,7 @@ class Background:
     Attributes:
         scale: Source pixels along one side of a working pixel.
         rest: For how many reviews each pixel has not changed. `last` is the last one's frame.
+        gain: The factor by which the light changed with the latest frame.
         cut: Whether the latest frame showed another scene, so that the model started again.
     """
 
@@ -150,8 +151,10 @@ class Background:
         ratio = ((planes[sample] + 1.0) / (self.picture[sample] + 1.0)).reshape(len(planes), -1)
         middle = ratio.shape[1] // 2
         gains = np.partition(ratio, middle)[:, middle].tolist() if middle else []
+        self.gain = 1.0
         for plane, gain in enumerate(gains):
             if abs(gain - 1) > 0.02:
+                self.gain += (gain - 1) / len(gains)
                 self.mean[plane] *= gain
                 self.picture[plane] = cv2.convertScaleAbs(self.mean[plane])
 

@@ -25,7 +25,13 @@ NUDGE = 0.25  # A blob may move a box by this share of its speed,
 CREEP = 0.05  # and by this many heights a second.
 # Where in a box its motion is read: the trunk, which swings least.
 PROBES = np.array([(x, y) for y in (0.2, 0.4, 0.6) for x in (0.3, 0.5, 0.7)])
-FLOW = {"winSize": (7, 7), "maxLevel": 2, "criteria": (3, 6, 0.05), "minEigThreshold": 0.002}
+REACH = 3  # A probe reads this many pixels each way.
+FLOW = {
+    "winSize": (2 * REACH + 1,) * 2,
+    "maxLevel": 2,
+    "criteria": (3, 6, 0.05),
+    "minEigThreshold": 0.002,
+}
 MAX_MISMATCH = 25  # Mean grey levels between a probe and where it went.
 
 
@@ -36,6 +42,8 @@ class Followed(Rows):
     Attributes:
         frame: The last frame in which the track had a blob of its own.
         travel: How far it has gone since its `first` frame, without the camera's motion.
+        heir: Whether it began where a confirmed track lost its blob, as when someone falls. It
+            need not travel.
     """
 
     track: Int[np.ndarray, " row"]
@@ -43,14 +51,15 @@ class Followed(Rows):
     velocity: Float[np.ndarray, "row 2"]
     travel: Float[np.ndarray, "row 2"]
     first: Int[np.ndarray, " row"]
+    heir: Bool[np.ndarray, " row"]
     confirmed: Bool[np.ndarray, " row"]
 
     @classmethod
-    def born(cls, frame: int, first_track: int, boxes: Boxes) -> "Followed":
+    def born(cls, frame: int, first_track: int, boxes: Boxes, heir: np.ndarray) -> "Followed":
         count = len(boxes)
         now, track = np.full(count, frame), first_track + np.arange(count, dtype=np.int32)
         velocity, travel = np.zeros((2, count, 2))
-        return cls(now, track, boxes, velocity, travel, now.copy(), np.zeros(count, bool))
+        return cls(now, track, boxes, velocity, travel, now.copy(), heir, np.zeros(count, bool))
 
 
 class Follower:
@@ -64,34 +73,45 @@ class Follower:
         self.forget()
 
     def forget(self) -> None:
-        self.live = Followed.born(0, 0, np.zeros((0, 4)))
+        self.live = Followed.born(0, 0, np.zeros((0, 4)), np.zeros(0, bool))
 
-    def push(self, frame: int, grey: Grey, mask: Mask, blobs: Boxes, camera: Affine | None) -> None:
-        live = self.live
+    def push(
+        self, frame: int, grey: Grey, mask: Mask, blobs: Boxes, camera: Affine | None
+    ) -> Followed:
+        """The tracks that are seen in this frame, confirmed or not."""
+        live, seen, heirs = self.live, np.zeros(0, bool), np.zeros(len(blobs), bool)
         if len(live):
             points = live.box[:, None, :2] + PROBES * sides(live.box)[:, None]
             if camera is not None:
                 live.box[:] = carried(live.box, camera)
             before = live.velocity.copy()
             self._guess_speeds(frame, blobs)
-            measured = self._measure_speeds(points, grey, camera)
+            flow = self._flow(points, grey, camera)
+            # No object leaps to another speed: the probes have slipped, or it is no object.
+            measured = np.isfinite(flow[:, 0]) & ~(_leaps(before, flow) & live.confirmed)
+            np.copyto(live.velocity, flow, where=measured[:, None])
             live.box[:] += np.concatenate([live.velocity, live.velocity], axis=1)
-            alive, taken = self._fit(frame, blobs, measured)
-            # A newcomer whose speed leaps about is a chance run of blobs.
-            leap = np.hypot(*(live.velocity - before).T) > 1 + 0.5 * np.hypot(*before.T)
-            alive &= live.confirmed | ~leap | (live.first == frame - 1)
-            live.travel[:] += live.velocity
-            went = np.hypot(*live.travel.T) > np.maximum(
-                CONFIRM_TRAVEL * sides(live.box)[:, 1], 1.5
-            )
-            live.confirmed[:] |= went & (
-                live.frame - live.first >= max(2, CONFIRM_SECONDS * self.fps)
-            )
-            live, blobs = live if alive.all() else live[alive], blobs[~taken]
+            alive, taken, heirs = self._fit(frame, blobs, measured)
+            alive &= live.confirmed | (live.first == frame - 1) | ~_leaps(before, live.velocity)
+            self._confirm()
+            seen = (measured | (live.frame == frame))[alive]
+            live, blobs, heirs = live if alive.all() else live[alive], blobs[~taken], heirs[~taken]
         if len(blobs):
-            live = Followed.join([live, Followed.born(frame, self.next_track, blobs)])
+            live = Followed.join([live, Followed.born(frame, self.next_track, blobs, heirs)])
             self.next_track += len(blobs)
         self.live, self.grey, self.mask = live, grey, mask
+        return live if seen.all() else live[np.concatenate([seen, np.ones(len(blobs), bool)])]
+
+    def relight(self, gain: float) -> None:
+        """Flow takes a change of brightness for motion."""
+        self.grey = cv2.convertScaleAbs(self.grey, alpha=gain)
+
+    def _confirm(self) -> None:
+        live = self.live
+        live.travel[:] += live.velocity
+        went = np.hypot(*live.travel.T) > np.maximum(CONFIRM_TRAVEL * sides(live.box)[:, 1], 1.5)
+        lasted = live.frame - live.first >= max(2, CONFIRM_SECONDS * self.fps)
+        live.confirmed[:] |= lasted & (went | live.heir)
 
     def _guess_speeds(self, frame: int, blobs: Boxes) -> None:
         """A fast newcomer is beyond the reach of flow, so it is sought among like blobs nearby."""
@@ -108,13 +128,16 @@ class Follower:
         found = (distance.min(axis=1) < 1.5) & (fit[new].max(axis=1) < 0.4)
         live.velocity[new[found]] = step[found, distance[found].argmin(axis=1)]
 
-    def _measure_speeds(
+    def _flow(
         self, points: Float[np.ndarray, "row probe 2"], grey: Grey, camera: Affine | None
-    ) -> Bool[np.ndarray, " row"]:
-        """Sets each velocity to the median flow of its probes, and tells where there was one."""
+    ) -> Float[np.ndarray, "row 2"]:
+        """The median flow of each track's probes; infinite where too few could be followed."""
         live, flow = self.live, np.full(points.shape, np.inf)
-        x, y = np.minimum(np.maximum(points, 0), self.border[2:] - 1).astype(int).transpose(2, 0, 1)
-        on = self.mask[y, x] > 0
+        inner = np.minimum(np.maximum(points, REACH), self.border[2:] - 1 - REACH)
+        x, y = inner.astype(int).transpose(2, 0, 1)
+        on = (self.mask.take(y * grey.shape[1] + x, mode="clip") > 0) & (inner == points).all(
+            axis=2
+        )
         if on.any():
             rest = points if camera is None else points @ camera[:, :2].T + camera[:, 2]
             moved, found, mismatch = cv2.calcOpticalFlowPyrLK(
@@ -129,16 +152,18 @@ class Follower:
         count, rows = np.isfinite(flow[..., 0]).sum(axis=1), np.arange(len(live))
         flow.sort(axis=1)
         median = (flow[rows, (count - 1) // 2] + flow[rows, count // 2]) / 2
-        np.copyto(live.velocity, median, where=count[:, None] >= 3)
-        return count >= 3
+        return np.where(count[:, None] >= 3, median, np.inf)
 
     def _fit(
         self, frame: int, blobs: Boxes, measured: Bool[np.ndarray, " row"]
-    ) -> tuple[Bool[np.ndarray, " row"], Bool[np.ndarray, " blob"]]:
-        """Draws the boxes to their blobs. Tells which tracks go on, and which blobs they explain."""
+    ) -> tuple[Bool[np.ndarray, " row"], Bool[np.ndarray, " blob"], Bool[np.ndarray, " blob"]]:
+        """Draws the boxes to their blobs.
+
+        Returns the tracks that go on, the blobs that those explain, and the blobs that are heirs.
+        """
         live, rows = self.live, np.arange(len(self.live))
         if not len(blobs):
-            return self._alive(frame, sharing=False), np.zeros(0, bool)
+            return self._alive(frame, sharing=False), np.zeros(0, bool), np.zeros(0, bool)
         common = intersections(live.box, blobs)
         own, theirs = areas(live.box)[:, None], areas(blobs)
         fit = common / (own + theirs - common)
@@ -149,14 +174,16 @@ class Follower:
         live.frame[matched] = frame
         self._draw(np.where(matched[:, None], blobs[best], live.box), measured)
         alive = self._alive(frame, sharing=(inside & shared).any(axis=1))
+        heirs = (common > 0.1 * np.maximum(own, theirs))[live.confirmed & ~matched].any(axis=0)
         common = common[alive]
         taken = (shared & (common.sum(axis=0) > 0.5 * theirs)) | (common > 0.6 * theirs).any(axis=0)
         taken[best[matched]] = True
-        return alive, taken
+        return alive, taken, heirs
 
     def _draw(self, target: Boxes, measured: Bool[np.ndarray, " row"]) -> None:
         live, rate = self.live, min(1, 1 / (FOLLOW_SECONDS * self.fps))
-        at_border = target == self.border
+        speed = np.hypot(*live.velocity.T)[:, None]
+        at_border = (target == self.border) & (np.abs(target - live.box) < 2 + 1.5 * speed)
         if not measured.all():
             # A plain object shows no flow. It has moved as far as its opposite edges agree.
             error = target - live.box
@@ -169,7 +196,7 @@ class Follower:
             live.velocity[:] += step
             live.box[:] += np.concatenate([step, step], axis=1)
         size, middle = sides(live.box), centres(live.box)
-        most = CREEP / self.fps * size[:, 1:] + NUDGE * np.hypot(*live.velocity.T)[:, None]
+        most = CREEP / self.fps * size[:, 1:] + NUDGE * speed
         middle += np.minimum(np.maximum(rate * (centres(target) - middle), -most), most)
         half = (size + rate * (sides(target) - size)) / 2
         # An object that is coming into view grows from the border.
@@ -182,3 +209,9 @@ class Follower:
     ) -> Bool[np.ndarray, " row"]:
         patience = np.where(sharing, SHARED_SECONDS, LOST_SECONDS) * self.fps * self.live.confirmed
         return (frame - self.live.frame <= patience + 1) & (sides(self.live.box).min(axis=1) >= 1)
+
+
+def _leaps(
+    before: Float[np.ndarray, "row 2"], after: Float[np.ndarray, "row 2"]
+) -> Bool[np.ndarray, " row"]:
+    return np.hypot(*(after - before).T) > 1.5 + 0.5 * np.hypot(*before.T)

@@ -91,8 +91,10 @@ class MotionSensor(ForegroundSensor):
         mask = self.background.push(frame.image, camera, live.box[live.confirmed])
         if self.background.cut:
             self.follower.forget()
-        self.follower.push(frame.number, grey, mask, find_blobs(mask), camera)
-        live, count = self.follower.live, len(self.follower.live)
+        elif self.background.gain != 1:
+            self.follower.relight(self.background.gain)
+        live = self.follower.push(frame.number, grey, mask, find_blobs(mask), camera)
+        count = len(live)
         rows = Tracks(
             np.full(count, frame.number, np.int32),
             live.track,
@@ -102,7 +104,7 @@ class MotionSensor(ForegroundSensor):
             np.zeros(count, np.int32),
         )
         self.held = Tracks.join([self.held, rows])
-        self.held.boundary[np.isin(self.held.track, live.track[live.confirmed], kind="table")] = 1
+        self.held.boundary[(self.held.track[:, None] == live.track[live.confirmed]).any(axis=1)] = 1
         self.masks[frame.number % len(self.masks)] = mask
         return self._release(frame.number + 1 - self.delay)
 
