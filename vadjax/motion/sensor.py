@@ -24,7 +24,9 @@ MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
 REPEAT_SECONDS = 0.25  # A picture that stands for longer is frozen, or the scene is at rest.
 GAP_SECONDS = 0.5
+CUT_SHARE = 0.3  # At a cut this much of the picture changes, and the two hardly correlate.
 CUT_CORRELATION = 0.5
+MAX_PIXELS = 3840 * 2160
 
 
 def block_settings(config: ConfigDict) -> dict[str, Any]:
@@ -37,8 +39,10 @@ def block_grid(size: Size, config: ConfigDict) -> Size:
     block, pixels = config.motion.block, config.motion.pixels
     if not 2 <= block <= 100:
         raise InputError(f"motion.block is {block}; it must be 2 to 100 pixels")
-    if len(pixels) != 2 or not 0 < pixels[0] <= pixels[1]:
-        raise InputError(f"motion.pixels is {pixels}; give the least and the largest area")
+    if len(pixels) != 2 or not 0 < pixels[0] <= pixels[1] <= MAX_PIXELS:
+        raise InputError(
+            f"motion.pixels is {pixels}; give the least and the largest area, up to {MAX_PIXELS}"
+        )
     zoom = math.sqrt(np.clip(math.prod(size), *pixels) / math.prod(size))
     across, down = (
         max(round(side * zoom / block), math.ceil(MIN_SIDE / block), 2) for side in size
@@ -69,7 +73,7 @@ class BlockSensor:
         if self.previous is None:
             # The first frame has no flow of its own, and waits for the second's.
             self.previous = frame.time, grey
-            return []
+            return [] if self.clip.fps * GAP_SECONDS >= 1 else self.flush()
         time, previous = self.previous
         seconds = frame.time - time
         if cv2.norm(grey, previous, cv2.NORM_INF) <= REPEAT_LEVELS:
@@ -77,9 +81,7 @@ class BlockSensor:
                 self.latest = self.at_rest
         else:
             self.previous = frame.time, grey
-            moves = self.settings.compensate and not np.array_equal(camera, STILL)
-            affine = rescaled(camera, self.clip.size, self.size) if moves else None
-            self.latest = self._measure(frame, grey, previous, affine, seconds)
+            self.latest = self._measure(frame, grey, previous, camera, seconds)
         return self.flush()
 
     def flush(self) -> list[Blocks]:
@@ -87,18 +89,20 @@ class BlockSensor:
         return [Blocks(np.array([number], np.int32), *self.latest) for number in owed]
 
     def _measure(
-        self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float
+        self, frame: Frame, grey: Grey, previous: Grey, camera: Affine, seconds: float
     ) -> Float[np.ndarray, "2 1 down across"]:
-        if camera is not None:
-            previous = warped(previous, camera, grey)
-        period = 1 / self.clip.fps
-        if seconds > max(GAP_SECONDS, 2.5 * period) or _is_cut(grey, previous):
+        period, still = 1 / self.clip.fps, np.array_equal(camera, STILL)
+        if seconds > max(GAP_SECONDS, 2.5 * period) or (still and _is_cut(grey, previous)):
             self.background = None
             return self.at_rest
+        affine = None
+        if self.settings.compensate and not still:
+            affine = rescaled(camera, self.clip.size, self.size)
+            previous = warped(previous, affine, grey)
         # Frames that arrive in a burst carry stamps far closer than their exposures were.
         seconds = seconds if seconds > period / 2 else period
         previous = foreground.relit(previous, grey)
-        mask = self._foreground(frame, grey, previous, camera, seconds)
+        mask = self._foreground(frame, grey, previous, affine, seconds)
         # Flow towards the past lies on this frame's pixels, as the foreground does.
         flow = self.flow.calc(grey, previous, None)
         flow *= -1 / seconds
@@ -138,5 +142,7 @@ def _flow_estimator() -> cv2.DISOpticalFlow:
 
 def _is_cut(grey: Grey, previous: Grey) -> bool:
     now, before = (picture[::4, ::4].ravel().astype(np.float32) for picture in (grey, previous))
+    if np.mean(np.abs(now - before) > foreground.UNLIKE_BACKGROUND) < CUT_SHARE:
+        return False
     now, before = now - now.mean(), before - before.mean()
     return bool(now @ before <= CUT_CORRELATION * math.sqrt((now @ now) * (before @ before)))

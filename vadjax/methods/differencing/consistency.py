@@ -1,4 +1,6 @@
-"""The paper's neighbourhood rules. On scores they hold for every threshold at once."""
+"""The paper's neighbourhood rules. The spatial one holds for every threshold at once."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -7,6 +9,8 @@ from jaxtyping import Bool, Float
 BlockMap = Float[np.ndarray, "down across"]
 BlockMask = Bool[np.ndarray, "*frame down across"]
 
+WINDOW = 4
+NEIGHBOUR_SHARE = 0.4
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 
@@ -15,12 +19,15 @@ def lasting(before: BlockMask, now: BlockMask, after: BlockMask) -> BlockMask:
     return now & (before | after)
 
 
-def supported(before: BlockMap, now: BlockMap, after: BlockMap) -> BlockMap:
-    """Spatial consistency, among the scores that last: a block gets no more than a neighbour.
+def supported(scores: Sequence[BlockMap]) -> BlockMap:
+    """The last but one of `WINDOW` frames' scores, as far as their surroundings bear them out.
 
-    A score lasts as far as the frames before and after repeat it, which silences flow errors.
-    Half of a neighbour's counts too, for what crosses a block within three frames.
+    In time, every other frame must repeat a score, which silences flow errors and swinging limbs;
+    a neighbour counts in part, for what crosses a block quickly. In space, as in the paper, a
+    block gets no more than its best neighbour, and a patch smaller than 3 by 3 is marked down.
     """
-    for other in (before, after):
-        now = np.minimum(now, np.maximum(other, cv2.dilate(other, RING) / 2))
-    return np.minimum(now, cv2.dilate(now, RING))
+    *earlier, now, after = scores
+    for other in (*earlier, after):
+        now = np.minimum(now, np.maximum(other, NEIGHBOUR_SHARE * cv2.dilate(other, RING)))
+    paired = np.minimum(now, cv2.dilate(now, RING))
+    return np.minimum(paired, (paired + cv2.blur(now, (3, 3))) / 2)

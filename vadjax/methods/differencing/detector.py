@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
-from vadjax.methods.differencing.consistency import BlockMap, BlockMask, lasting, supported
+from vadjax.methods.differencing.consistency import WINDOW, BlockMap, BlockMask, lasting, supported
 from vadjax.methods.differencing.histories import Histories
 from vadjax.methods.differencing.normal import Normal, learn, on_grid
 from vadjax.methods.differencing.patches import patches
@@ -43,7 +43,7 @@ class Stream:
         self.normal, self.clip, self.config = normal, clip, config
         self.view = View(clip.size, clip.fps)
         self.measured: deque[Measured] = deque(maxlen=3)
-        self.scored: deque[Scored] = deque(maxlen=3)
+        self.scored: deque[Scored] = deque(maxlen=WINDOW)
 
     def push(self, frame: Measured) -> list[Scored]:
         if not self.measured:
@@ -70,10 +70,10 @@ class Stream:
         return Scored(now.frame, score.reshape(feature.shape), ratio.reshape(feature.shape))
 
     def _support(self, frame: Scored) -> list[Scored]:
-        self.scored.extend([frame] if self.scored else [frame, frame])
-        if len(self.scored) < 3:
+        self.scored.extend([frame] * (1 if self.scored else WINDOW - 1))
+        if len(self.scored) < WINDOW:
             return []
-        return [self.scored[1]._replace(score=supported(*(one.score for one in self.scored)))]
+        return [self.scored[-2]._replace(score=supported([one.score for one in self.scored]))]
 
 
 class Differencing:
@@ -108,7 +108,9 @@ class Differencing:
             if sum(map(len, parts)) >= least
         }
         if not learnt:
-            raise TooLittleData(f"block motion needs at least {least} normal frames of a scene")
+            raise TooLittleData(
+                f"block motion needs {least} normal frames of a scene, besides those held out"
+            )
         return {"scenes": learnt}
 
     def start(self, state: State, clip: Clip) -> Stream:

@@ -44,7 +44,8 @@ class Histories:
         anomalous = size > settings.threshold
 
         self._remember(rows[~anomalous], value[~anomalous])
-        self._recover(rows[anomalous], value[anomalous], feature < scale)
+        troubled = anomalous & (value > 1)
+        self._recover(rows[troubled], value[troubled], feature < scale)
         self.frames += 1
         if settings.trust and self.frames % settings.interval == 0:
             self._search()

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from vadjax.footage import Footage
 from vadjax.methods.differencing import predictor
-from vadjax.methods.differencing.consistency import BlockMap, lasting, supported
+from vadjax.methods.differencing.consistency import WINDOW, BlockMap, lasting, supported
 from vadjax.methods.differencing.view import View
 from vadjax.motion.picture import Size
 
@@ -19,7 +19,8 @@ MAX_FRAMES = 20_000  # More are sampled, in stretches spread over all the footag
 STRETCH = 100
 QUANTILE = 0.99  # Of a place's active values: the brisk end of normal.
 PRIOR_SECONDS = 5.0  # A place counts the whole scene's values as this much of its own.
-BLUR_BLOCKS = 1.0
+PLACE_BLOCKS = (1.0, 1.0)
+LEVEL_BLOCKS = (12.0, 1.5)
 BINS = 128
 ODD_SHARE = 0.04  # At most this share of the frames is left out as not normal after all,
 ODD_FACTOR = 1.5  # where a frame's peak exceeds the 90th percentile of peaks by this factor.
@@ -126,13 +127,12 @@ def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarra
 
 
 def _odd_frames(values: Float[np.ndarray, "frame down across"]) -> Bool[np.ndarray, " frame"]:
-    peaks = np.array(
-        [supported(*three).max() for three in zip(values, values[1:], values[2:], strict=False)]
-    )
+    starts = range(len(values) - WINDOW + 1)
+    peaks = np.array([supported(list(values[k : k + WINDOW])).max() for k in starts])
     if not peaks.any():
         return np.zeros(len(values), bool)
     limit = max(ODD_FACTOR * np.quantile(peaks[peaks > 0], 0.9), np.quantile(peaks, 1 - ODD_SHARE))
-    return np.convolve(peaks > limit, np.ones(3)) > 0
+    return np.convolve(peaks > limit, np.ones(WINDOW)) > 0
 
 
 def _scales(
@@ -150,12 +150,19 @@ def _scales(
     bins = np.clip((logs - low) / step, 0, BINS - 1).astype(int)
     counts = np.bincount((place * BINS + bins)[home[frame]], minlength=active[0].size * BINS)
     counts = counts.reshape(*active.shape[1:], BINS).astype(np.float32)
-    counts = cv2.GaussianBlur(counts, (0, 0), BLUR_BLOCKS, borderType=cv2.BORDER_REFLECT)
-    counts = counts + prior_frames * np.bincount(bins, minlength=BINS) / len(bins)
+    whole = np.bincount(bins, minlength=BINS) / len(bins)
+    level = _blurred(counts, LEVEL_BLOCKS) + prior_frames * whole
+    level /= level.sum(axis=-1, keepdims=True)
+    counts = _blurred(counts, PLACE_BLOCKS) + prior_frames * level
     below = counts.cumsum(axis=-1) - counts
     wanted = quantile * counts.sum(axis=-1, keepdims=True)
     filled = np.clip((wanted - below) / np.maximum(counts, 1e-9), 0, 1).sum(axis=-1)
     return np.exp(low + step * filled).astype(np.float32), float(np.exp(top))
+
+
+def _blurred(counts: np.ndarray, sigmas: tuple[float, float]) -> np.ndarray:
+    across, down = sigmas
+    return cv2.GaussianBlur(counts, (0, 0), across, sigmaY=down, borderType=cv2.BORDER_REFLECT)
 
 
 def _typical_series(

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from vadjax.methods.differencing.consistency import BlockMap
 
 MAX_PATCHES = 4
-EXTENT = 0.5  # A patch takes in the connected blocks that reach this share of its peak.
+EXTENT = 0.3  # A patch takes in the connected blocks that reach this share of its peak.
 
 
 def patches(score: BlockMap, ratio: BlockMap) -> tuple[Float[np.ndarray, "patch 6"], BlockMap]:

@@ -1,0 +1,21 @@
+import pytest
+
+from benchmarks.differencing_aerial import following
+from benchmarks.differencing_footage import configured, dataset
+from vadjax.pipeline.training import fit_and_evaluate
+
+pytestmark = pytest.mark.real_data
+
+
+def test_ped2_beats_the_paper_and_survives_a_shaken_camera(data_root):
+    still, shaken = (
+        fit_and_evaluate(configured("ped2"), dataset("ped2", c)) for c in ("", "shaken")
+    )
+    assert still["auc"] > 0.982 and still["eer"] < 0.05 and still["pixel_eer"] < 0.11
+    assert shaken["auc"] > still["auc"] - 0.02
+
+
+def test_a_drones_motion_is_taken_out_and_the_walker_remains(data_root):
+    result = following(data_root / "uav123")
+    assert result.reduction > 10
+    assert result.walker_active > 0.9 and result.ground_active < 0.1

@@ -1,0 +1,124 @@
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.motion.scenes import (
+    CLIP,
+    THING,
+    crossing,
+    noisy,
+    pose,
+    seen_from,
+    sensed,
+    texture,
+    with_thing,
+)
+from vadjax.config import load_config
+from vadjax.errors import InputError
+from vadjax.motion import block_settings
+
+MAGNITUDE = "vadjax.motion.features:magnitude"
+
+
+def thing_speed(blocks):
+    return np.array([feature[THING].mean() for feature in blocks.feature])
+
+
+@pytest.mark.parametrize("foreground", ["difference", "background", "matting"])
+def test_a_moving_thing_has_its_speed_and_the_ground_has_none(foreground):
+    blocks = sensed(crossing(3), foreground=foreground, feature=MAGNITUDE)
+    assert blocks.frame.tolist() == [0, 1, 2, 3]
+    np.testing.assert_allclose(thing_speed(blocks), 30, rtol=0.05)
+    assert blocks.occupancy[-1][THING].min() > 0.2
+    assert not blocks.occupancy[:, :8].any()
+
+
+@pytest.mark.parametrize(("step", "fps"), [(2, 10), (2, 25), (6, 10)])
+def test_speed_is_in_pixels_a_second(step, fps):
+    blocks = sensed(crossing(step), replace(CLIP, fps=fps))
+    np.testing.assert_allclose(thing_speed(blocks), step * fps, rtol=0.1)
+    assert not blocks.feature[:, :8].any()
+
+
+def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
+    pictures = [
+        with_thing(np.zeros((240, 320, 3), np.uint8), 99 + 7 * k, 99, (12, 12)) for k in (0, 1)
+    ]
+    assert sensed(pictures).feature.max() > 50
+
+
+def test_dropped_and_repeated_frames_keep_the_speed():
+    pictures = crossing(2, 7)
+    dropped = sensed([pictures[k] for k in (0, 1, 3, 4)], times=[0, 0.1, 0.3, 0.4])
+    repeated = sensed([pictures[k] for k in (0, 0, 2, 2, 4, 4, 6)])
+    burst = sensed(pictures[:4], times=[0, 0.1, 0.101, 0.2])
+    for speeds in (thing_speed(dropped), thing_speed(repeated)[2:], thing_speed(burst)):
+        np.testing.assert_allclose(speeds, 20, rtol=0.1)
+
+
+def test_a_freeze_a_gap_and_a_cut_measure_nothing():
+    first, second, *_, last = crossing(3, 6)
+    assert not sensed([first, *[second] * 8, last]).feature[4:].any()
+    assert not sensed([first, second, last], times=[0, 0.1, 60]).feature[2].any()
+    assert not sensed([first, second, texture(5)]).feature[2].any()
+    assert not sensed([first]).feature.any()
+
+
+def test_new_light_and_noise_are_little_motion():
+    ground = texture(0)
+    assert sensed([ground, cv2.convertScaleAbs(ground, alpha=0.6, beta=10)]).feature.max() < 2
+    assert sensed([noisy(ground, k, 4) for k in range(3)]).occupancy.mean() < 0.02
+
+
+@pytest.mark.parametrize("foreground", ["difference", "background"])
+def test_compensation_leaves_what_moves_on_the_ground(foreground):
+    pictures = [seen_from(picture, pose(y=-4 * k)) for k, picture in enumerate(crossing(2))]
+    on, off = (sensed(pictures, compensate=flag, foreground=foreground) for flag in (True, False))
+    assert on.feature[:, :6].mean() < 0.02 * off.feature[:, :6].mean()
+    assert on.feature[-1].max() == pytest.approx(20, rel=0.2)
+
+
+def test_ignored_areas_are_not_seen():
+    clip = replace(CLIP, ignore=((0.3, 0.4, 0.5, 0.6),))
+    assert not sensed(crossing(3), clip).feature.any()
+
+
+@pytest.mark.parametrize("size", [(16, 16), (237, 159), (4000, 16), (1920, 1080)])
+def test_any_frame_size_gives_a_bounded_grid(size):
+    pictures = [cv2.resize(picture, size) for picture in crossing(3, 2)]
+    blocks = sensed(pictures, replace(CLIP, size=size))
+    assert 700 < blocks.feature[0].size < 2000
+    assert np.isfinite(blocks.feature).all() and blocks.feature.any()
+
+
+def brightness(motion):
+    return motion.block_mean(motion.grey)
+
+
+def misshapen(motion):
+    return motion.grey
+
+
+def test_the_feature_can_be_swapped():
+    pictures = crossing(3, 2)
+    means = pictures[1][..., 0].reshape(24, 10, 32, 10).mean(axis=(1, 3))
+    blocks = sensed(pictures, feature=f"{__file__}:brightness")
+    np.testing.assert_allclose(blocks.feature[1], means, rtol=1e-5)
+    with pytest.raises(InputError, match="shape"):
+        sensed(pictures, feature=f"{__file__}:misshapen")
+
+
+@pytest.mark.parametrize("settings", [{"block": 0}, {"pixels": (5,)}, {"pixels": (1, 10**10)}])
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        sensed(crossing(1, 2), **settings)
+
+
+def test_the_cache_key_follows_motion_settings_alone():
+    def key(overrides):
+        return json.dumps(block_settings(load_config(None, overrides)))
+
+    assert key({}) == key({"arima.threshold": 9}) != key({"motion.block": 20})
