@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 # Peaks are taken from the excursions above the level that this share of frames exceeds.
 _BASE_SHARE = 0.2
 # How many of the highest peaks shape the curve, and what the frames' own tail weighs beside them.
-_CURVE_PEAKS = 20
-_PRIOR_PEAKS = 4
+_CURVE_PEAKS = 12
+_PRIOR_PEAKS = 2
 # About the chance that wholly normal footage has a moment set aside.
 _ODD_CHANCE = 0.02
 
@@ -100,11 +100,11 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
     allowed = per_hour * peaks.hours
     heights = np.append(peaks.heights, peaks.base)
     counted = float(np.interp(allowed, np.arange(len(heights)) + 0.5, heights))
-    used = min(len(peaks.heights), _CURVE_PEAKS)
-    if allowed >= _CURVE_PEAKS / 2:
+    used = min(len(heights) // 2, _CURVE_PEAKS)
+    if allowed >= max(used, 1):
         return counted
-    scale, _ = _tail_scale(peaks, heights)
-    fitted = float(heights[used] + scale * max(math.log(max(used, 1) / allowed), 0))
+    scale, _ = _tail_scale(peaks, 0, used)
+    fitted = float(heights[used] + scale * math.log(max(used, 1) / allowed))
     # No rate under one alarm in the whole footage may let that footage alarm.
     return max(fitted, counted) if allowed < 1 else fitted
 
@@ -112,26 +112,27 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
 def odd_count(peaks: Peaks, levels: Float[np.ndarray, " frame"], share: float) -> int:
     """How many of the highest peaks stand apart from the tail that the others make.
 
-    In an exponential tail the k-th gap times k has the same law at every k, so a gap that is far
-    too wide for the gaps below it marks another population. It may hold `share` of the frames.
+    A gap that is far too wide for the gaps below it marks another population, which may hold
+    up to `share` of the frames.
     """
     heights, odd = np.append(peaks.heights, peaks.base), 0
     ceiling = np.quantile(levels, 1 - share)
-    for count in range(1, len(heights)):
-        if heights[count - 1] < ceiling or not share:
-            break
-        # The rest's own gaps, as if the peaks above were not there.
-        scale, weight = _tail_scale(peaks, heights[count:])
+    for count in range(1, int(np.sum(peaks.heights > ceiling)) + 1):
+        scale, weight = _tail_scale(peaks, count, count + 2 * _CURVE_PEAKS)
         width = count * (heights[count - 1] - heights[count]) / scale
         odd = count if (1 + width / weight) ** -weight < _ODD_CHANCE / count**2 else odd
     return odd
 
 
-def _tail_scale(peaks: Peaks, heights: Float[np.ndarray, " peak"]) -> tuple[float, int]:
-    """The mean excess of the highest of `heights` over the next, and how many peaks back it."""
-    top = heights[: _CURVE_PEAKS + 1]
-    weight = len(top) - 1 + _PRIOR_PEAKS
-    return (float(np.sum(top - top[-1])) + _PRIOR_PEAKS * peaks.scale) / weight, weight
+def _tail_scale(peaks: Peaks, start: int, stop: int) -> tuple[float, int]:
+    """An exponential tail's scale from the gaps under some peaks, and how many peaks back it.
+
+    In such a tail, k times the gap under the k-th peak has the scale as its mean, whatever k.
+    """
+    gaps = -np.diff(peaks.heights, append=peaks.base)
+    scaled = (gaps * np.arange(1, len(gaps) + 1))[start:stop]
+    weight = len(scaled) + _PRIOR_PEAKS
+    return (float(scaled.sum()) + _PRIOR_PEAKS * peaks.scale) / weight, weight
 
 
 def supported_rate(peaks: Peaks) -> float:

@@ -19,7 +19,7 @@ _PLAIN_WORDS = {"kinematics": "unusual movement", "motion": "unusual motion for 
 
 @dataclass(frozen=True)
 class Event:
-    """`box`, `track`, `cue` and the sketches are those of its highest region; times are seconds."""
+    """`peak_frame` and the fields after `peak_score` are its highest region's; times are seconds."""
 
     first_frame: int
     last_frame: int
@@ -85,11 +85,13 @@ class EventFinder:
             started = self.current is None
             event = self.current or Event(frame, frame, time, time, frame, float(score))
             event = replace(event, last_frame=frame, last_time=time)
-            if score > event.peak_score:
-                event = replace(event, peak_frame=frame, peak_score=float(score))
+            event = replace(event, peak_score=max(event.peak_score, float(score)))
             regions = scored.regions.between(frame, frame + 1)
             if len(regions) and regions.score.max() > self._best_region:
-                event, self._best_region = replace(event, **cause(regions)), regions.score.max()
+                event, self._best_region = (
+                    replace(event, peak_frame=frame, **cause(regions)),
+                    regions.score.max(),
+                )
             self.current = event
             changes += [("start", event)] if started else []
         return changes + self._end_before(int(frames.frame[-1]) + 1)

@@ -6,9 +6,11 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from vadjax.storage import atomic
+from vadjax.video.read import resized
 
 
 @contextmanager
@@ -25,5 +27,13 @@ def video_writer(
         )
         stream.width, stream.height = (side + side % 2 for side in size)
         stream.pix_fmt = "yuv420p"
-        yield lambda image: file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
+        # Threads cost more than they save on small frames, and would make the bytes vary.
+        stream.thread_count = 1
+
+        def append(image: np.ndarray) -> None:
+            even = resized(image, (stream.width, stream.height))
+            planes = cv2.cvtColor(even, cv2.COLOR_BGR2YUV_I420)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+
+        yield append
         file.mux(stream.encode(None))
