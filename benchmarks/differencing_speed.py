@@ -81,4 +81,4 @@ def main(config: ConfigDict) -> None:
 
 
 if __name__ == "__main__":
-    main(configured("ped2", **{"arima.interval": value for value in sys.argv[1:]}))
+    main(configured("ped2", **({"arima.interval": sys.argv[1]} if sys.argv[1:] else {})))

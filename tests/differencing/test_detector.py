@@ -151,6 +151,11 @@ def test_a_zoom_is_no_speed():
     assert scores(with_runner(test, 30, 50), camera=STILL * zoom).max() > ALARM
 
 
+def test_flying_forwards_is_no_zoom():
+    forwards = np.float32([[1.01, 0, 0], [0, 1.02, 2]])
+    assert scores(with_runner(walking(150, 1), 130, 150), camera=forwards)[140] > ALARM
+
+
 def test_a_few_anomalies_in_training_do_not_hide_their_like():
     test, normal = with_runner(walking(40, 1), 10, 30), walking(1000)
     tainted = scores(test, with_runner(normal, 500, 520))

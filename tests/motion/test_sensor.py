@@ -84,6 +84,8 @@ def test_compensation_leaves_what_moves_on_the_ground(foreground):
 def test_ignored_areas_are_not_seen():
     clip = replace(CLIP, ignore=((0.3, 0.4, 0.5, 0.6),))
     assert not sensed(crossing(3), clip).feature.any()
+    panned = [with_thing(seen_from(texture(0), pose(y=4 * k)), 100, 100) for k in range(3)]
+    assert sensed(panned, clip).feature.max() < 3
 
 
 @pytest.mark.parametrize("size", [(16, 16), (237, 159), (4000, 16), (1920, 1080)])

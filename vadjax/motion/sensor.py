@@ -13,12 +13,23 @@ from vadjax.errors import InputError
 from vadjax.motion import foreground
 from vadjax.motion.ego import STILL
 from vadjax.motion.features import Motion, block_mean
-from vadjax.motion.picture import Affine, Grey, Mask, Size, reduced_grey, rescaled, warped, watched
+from vadjax.motion.flow import flow_estimator, over_ground
+from vadjax.motion.picture import (
+    Affine,
+    Grey,
+    Mask,
+    Size,
+    corner_travel,
+    reduced_grey,
+    rescaled,
+    warped,
+    watched,
+)
 from vadjax.motion.table import Blocks
 from vadjax.plugins import load_object
 from vadjax.video.frame import Frame
 
-VERSION = 2  # Raise it when the same settings give other blocks: they are cached on disk.
+VERSION = 3  # Raise it when the same settings give other blocks: they are cached on disk.
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
@@ -59,7 +70,7 @@ class BlockSensor:
         self.size = across * self.settings.block, down * self.settings.block
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
         self.feature = load_object(self.settings.feature)
-        self.flow = _flow_estimator()
+        self.flow = flow_estimator()
         self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
         self.previous: tuple[float, Grey] | None = None
         self.background: foreground.Background | None = None
@@ -99,13 +110,21 @@ class BlockSensor:
         if self.settings.compensate and not still:
             affine = rescaled(camera, self.clip.size, self.size)
             previous = warped(previous, affine, grey)
+            if self.ignored is not None:
+                # The blanked areas must not travel with the ground.
+                blank = self.ignored.view(np.uint8) * np.uint8(255)
+                hidden = (warped(blank, affine, blank) | blank) > 0
+                previous[hidden] = grey[hidden]
         # Frames that arrive in a burst carry stamps far closer than their exposures were.
         seconds = seconds if seconds > period / 2 else period
         previous = foreground.relit(previous, grey)
-        mask = self._foreground(frame, grey, previous, affine, seconds)
         # Flow towards the past lies on this frame's pixels, as the foreground does.
         flow = self.flow.calc(grey, previous, None)
+        mask = np.ones(grey.shape, bool)
+        if affine is not None:
+            flow, previous, mask = over_ground(flow, previous, corner_travel(affine, self.size))
         flow *= -1 / seconds
+        mask &= self._foreground(frame, grey, previous, affine, seconds)
         if self.ignored is not None:
             flow[self.ignored], mask[self.ignored] = 0, False
         motion = Motion(grey, flow, mask, block_mean(mask, self.grid))
@@ -128,16 +147,6 @@ class BlockSensor:
         if self.settings.foreground == "matting":
             return foreground.matted(frame.image, distance)
         return distance > foreground.UNLIKE_BACKGROUND
-
-
-def _flow_estimator() -> cv2.DISOpticalFlow:
-    """DIS with few patches, at full resolution and unsmoothed: small things keep their speed."""
-    flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    flow.setFinestScale(0)
-    flow.setPatchStride(6)
-    flow.setGradientDescentIterations(6)
-    flow.setVariationalRefinementIterations(0)
-    return flow
 
 
 def _is_cut(grey: Grey, previous: Grey) -> bool:

@@ -9,6 +9,7 @@ from vadjax.motion.picture import Affine, Size, corner_travel
 STRAY = 0.03  # As a share of the picture's diagonal; shake stays below it.
 FORGET_SECONDS = 30.0
 MAX_ZOOM = 4.0
+MAX_UNEVENNESS = 0.15
 
 _IDENTITY = np.eye(3)
 
@@ -30,10 +31,12 @@ class View:
             return
         self.pose = np.vstack([camera @ self.pose, _IDENTITY[2]])
         self.home = corner_travel(self.pose[:2], self.size) < STRAY * math.hypot(*self.size)
-        self.zoom = 1.0
         if self.home:
             # Otherwise the small errors of hours of shake would add up to a pan.
             self.pose = _IDENTITY + self.kept * (self.pose - _IDENTITY)
-        else:
-            zoom = math.sqrt(abs(np.linalg.det(self.pose)))
-            self.zoom = min(max(zoom, 1 / MAX_ZOOM), MAX_ZOOM)
+            self.zoom = math.sqrt(abs(np.linalg.det(self.pose)))
+            return
+        # Flying forwards over tilted ground stretches the picture too, but unevenly.
+        most, least = np.log(np.linalg.svdvals(camera[:, :2]))
+        if most - least < MAX_UNEVENNESS * abs(most + least):
+            self.zoom = min(max(self.zoom * math.exp((most + least) / 2), 1 / MAX_ZOOM), MAX_ZOOM)
