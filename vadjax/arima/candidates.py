@@ -10,9 +10,10 @@ from jaxtyping import Bool, Float, Int
 
 from vadjax.arima.differencing import Differenced, at, differenced
 from vadjax.arima.kalman import Arma, gaussian_loglik, summed
+from vadjax.arima.lanes import stored
 from vadjax.arima.optimise import Best, from_partials, minimise, to_partials
 from vadjax.arima.polynomial import partials_of, predictors, total
-from vadjax.arima.starts import Tasks
+from vadjax.arima.starts import Plan
 
 CRITERIA = ("aic", "aicc", "bic")
 
@@ -49,11 +50,11 @@ class Fit(NamedTuple):
 
 
 class Request(NamedTuple):
-    """What all lanes share. None of it is compiled in. Cells are as in `Tasks`."""
+    """What all lanes share. None of it is compiled in. Cells are as in `Best`."""
 
-    tasks: Tasks
+    plan: Plan
     cells: Int[Any, " cell"]
-    count: Int[Any, ""]
+    size: Int[Any, ""]
     max_d: Int[Any, ""]
     criterion: Int[Any, ""]
 
@@ -90,7 +91,7 @@ class Candidates:
         scale = _scale(lanes, skipped, data)
         data = data._replace(values=(data.values - scale.centre) / scale.size)
         idle = scale.flat | ~scale.finite
-        best = minimise(data, request.tasks, self._first_points(lanes), idle)
+        best = minimise(data, request.plan, self._first_points(lanes), idle)
 
         def keep(index: Array, kept: Fit) -> Fit:
             cell = request.cells[index]
@@ -101,7 +102,7 @@ class Candidates:
             new_score, old_score = (
                 lax.select_n(request.criterion, f.aic, f.aicc, f.bic) for f in (new, kept)
             )
-            wins = (index == 0) | (new_score < old_score)
+            wins = stored((index == 0) | (new_score < old_score))
             winner = jax.tree.map(
                 lambda a, b: jnp.where(wins, a, b), new, kept._replace(table=None)
             )
@@ -112,7 +113,7 @@ class Candidates:
             )
             return winner._replace(table=table)
 
-        return lax.fori_loop(0, request.count, keep, self._blank(scale.size))
+        return lax.fori_loop(0, request.size, keep, self._blank(scale.size))
 
     def _first_points(self, lanes: Lanes) -> Float[Array, "cell parameter lane"]:
         if lanes.start is None:
@@ -178,9 +179,9 @@ def _evaluate(best: Best, order: Array, skipped: Array, data: Differenced, scale
     fitted = best.value < jnp.inf
     ar, ma = (
         predictors(list(half))[-1]
-        for half in jnp.split(to_partials(jnp.where(fitted, best.point, 0))[0], 2)
+        for half in jnp.split(stored(to_partials(jnp.where(fitted, best.point, 0))[0]), 2)
     )
-    model = Arma(ar, [0 - x for x in ma], best.mean)
+    model = stored(Arma(ar, [0 - x for x in ma], best.mean))
     sums, count, terms = (
         summed(model, data),
         data.count.astype(best.mean.dtype),
@@ -189,7 +190,7 @@ def _evaluate(best: Best, order: Array, skipped: Array, data: Differenced, scale
     variance = jnp.maximum(sums.squares / jnp.maximum(count, 1), _resolution(count))
     loglik = gaussian_loglik(sums, count, variance) - count * jnp.log(scale.size)
     ok = (count > terms) & scale.finite & jnp.isfinite(loglik)
-    loglik = jnp.where(ok, loglik, -jnp.inf)
+    ok, loglik = stored((ok, jnp.where(ok, loglik, -jnp.inf)))
     aic = 2 * terms - 2 * loglik
     return Fit(
         order=order,

@@ -107,9 +107,9 @@ def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
     count, lags = len(series), max(grid.p[-1], grid.q[-1], FEWEST_LAGS)
     orders, side = tuple(itertools.product(grid.p, grid.q)), lags + 1
     request = Request(
-        tasks=plan(grid.p[-1], grid.q[-1], lags, None if start is None else orders),
+        plan=plan(grid.p[-1], grid.q[-1], lags, None if start is None else orders),
         cells=np.resize(np.int32([p * side + q for p, q in orders]), side**2),
-        count=np.int32(len(orders)),
+        size=np.int32(len(orders)),
         max_d=np.int32(grid.d[-1]),
         criterion=np.int32(CRITERIA.index(grid.criterion)),
     )

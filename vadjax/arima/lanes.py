@@ -43,6 +43,13 @@ def padded(array: Any, size: int, axis: int = 0) -> Any:
     return namespace(array).pad(array, widths)
 
 
+def stored(tree: Any) -> Any:
+    """The same values, computed once: XLA on a CPU would redo their arithmetic in every user."""
+    if jax.default_backend() != "cpu":
+        return tree
+    return set_xla_metadata(jax.jit(lax.optimization_barrier)(tree), inlineable="false")
+
+
 def over_rows(function: Callable[[Any], Any], rows: Any) -> Any:
     """`function(rows)`, where an enclosing `jax.vmap` only adds rows."""
     if not is_traced(rows):

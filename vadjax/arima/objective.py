@@ -18,9 +18,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from vadjax.arima.differencing import Differenced, at
+from vadjax.arima.lanes import stored
 from vadjax.arima.polynomial import (
     Lags,
     coloured,
@@ -33,7 +34,7 @@ from vadjax.arima.polynomial import (
 )
 
 # Time steps in one turn of a loop. It divides every padded length.
-UNROLL = 2
+UNROLL = 4
 
 
 def deviance(
@@ -47,7 +48,7 @@ def deviance(
     ar, ma_stages = predictors(list(partials[:lags]))[-1], predictors(list(partials[lags:]))
     ma = ma_stages[-1]
     *shocks, level = _orthogonal_mixes(partials, data)
-    is_data = _channel(lags + 1, data) == lags
+    is_data = jnp.arange(lags + 1)[:, None] == lags
     hidden = coloured(ma_stages, shocks)
 
     # With the MA filter's inputs held fixed, a coefficient moves the shocks by a lag of `echo`.
@@ -61,10 +62,11 @@ def deviance(
 
     def measure(time: Array, carry: Any) -> Any:
         hidden, echo, norm, slopes = carry
-        new = jnp.where(is_data, at(data.values, time), 0) + level + dot(ma, hidden)
-        error = jnp.where(time < data.count, new - dot(ar, hidden), 0)
+        new = stored(is_data * at(data.values, time) + level + dot(ma, hidden))
+        error = stored(jnp.where(time < data.count, new - dot(ar, hidden), 0))
         slopes = [slope + error * past for slope, past in zip(slopes, hidden + echo, strict=True)]
-        return pushed(new, hidden), pushed(error + dot(ma, echo), echo), norm + error**2, slopes
+        echo = pushed(stored(error + dot(ma, echo)), echo)
+        return pushed(new, hidden), echo, norm + error**2, slopes
 
     # One copy of the parameters for each channel keeps reductions out of the pullback.
     (norm, _), pull = jax.vjp(before_start, [jnp.broadcast_to(x, level.shape) for x in partials])
@@ -73,12 +75,12 @@ def deviance(
     weight, signs = power / norm, [-2] * lags + [2] * lags
     (pulled,) = pull((weight, [sign * weight * s for sign, s in zip(signs, slopes, strict=True)]))
 
-    value, gradient = total(power * jnp.log(norm / power)), [total(part) for part in pulled]
+    value, gradient = total(power * jnp.log(norm / power)), [total(part) for part in stored(pulled)]
     for k, partial in enumerate(partials[:lags]):
         share = (1 - partial) * (1 + partial)
         value -= (k + 1) * jnp.log(share)
         gradient[k] += 2 * (k + 1) * partial / share
-    return value, jnp.stack(gradient), -level[lags]
+    return value, jnp.stack(stored(gradient)), -level[lags]
 
 
 def _orthogonal_mixes(partials: Float[Array, "parameter lane"], data: Differenced) -> Lags:
@@ -88,8 +90,8 @@ def _orthogonal_mixes(partials: Float[Array, "parameter lane"], data: Difference
     """
     lags = len(partials) // 2
     ar_stages, ma_stages = predictors(list(partials[:lags])), predictors(list(partials[lags:]))
-    channel = _channel(lags + 2, data)
-    unit = [(channel == k).astype(partials.dtype) for k in range(lags + 1)]
+    channel = jnp.arange(lags + 2)[:, None]
+    unit = [(channel == k) + jnp.zeros_like(partials[0]) for k in range(lags + 1)]
     # In this basis the channels stay far from collinear even at a double MA unit root.
     hidden = coloured(ma_stages, unit[:lags])
     errors = whitened(ar_stages, hidden)
@@ -97,20 +99,16 @@ def _orthogonal_mixes(partials: Float[Array, "parameter lane"], data: Difference
 
     def gather(time: Array, carry: Any) -> Any:
         hidden, gram = carry
-        new = jnp.where(channel > lags, at(data.values, time), unit[lags])
-        new += dot(ma_stages[-1], hidden)
-        error = jnp.where(time < data.count, new - dot(ar_stages[-1], hidden), 0)
+        new = (channel > lags) * at(data.values, time) + (channel == lags)
+        new = stored(new + dot(ma_stages[-1], hidden))
+        error = stored(jnp.where(time < data.count, new - dot(ar_stages[-1], hidden), 0))
         return pushed(new, hidden), gram + error * error[:-1, None]
 
     gram, mixes = _run(gather, (hidden, gram), data)[1], jnp.stack(unit)
     for k in range(lags + 1):
-        ratio = jnp.where(channel > k, gram[k] / gram[k, k], 0)
+        ratio = stored(jnp.where(channel > k, gram[k] / gram[k, k], 0))
         gram, mixes = gram - gram[:, k, None] * ratio, mixes - mixes[:, k, None] * ratio
-    return list(jnp.where(channel[:-1] == lags, mixes[:, -1:], mixes[:, :-1]))
-
-
-def _channel(count: int, data: Differenced) -> Int[Array, "channel lane"]:
-    return lax.broadcasted_iota(jnp.int32, (count, len(data.count)), 0)
+    return list(stored(jnp.where(channel[:-1] == lags, mixes[:, -1:], mixes[:, :-1])))
 
 
 def _run(step: Callable[[Array, Any], Any], carry: Any, data: Differenced) -> Any:

@@ -8,9 +8,10 @@ from jax import Array, lax
 from jaxtyping import Bool, Float, Int
 
 from vadjax.arima.differencing import Differenced
+from vadjax.arima.lanes import stored
 from vadjax.arima.objective import deviance
 from vadjax.arima.polynomial import total
-from vadjax.arima.starts import Tasks
+from vadjax.arima.starts import Plan, Task
 
 # The largest partial autocorrelation: as near 1 as float32 coefficients can tell from it.
 EDGE = 1 - 1e-6
@@ -24,7 +25,7 @@ FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS = 0.3, 0.5, 1e-5
 # Powell's damping: one step may lower the curvature along itself to this share, and no further.
 DAMPING = 0.2
 # Steps between two looks for lanes that need their next start.
-STRIDE = 1
+STRIDE = 2
 
 
 class Best(NamedTuple):
@@ -67,46 +68,53 @@ def from_partials(partials: Float[Array, "parameter lane"]) -> Float[Array, "par
 
 def minimise(
     data: Differenced,
-    tasks: Tasks,
+    plan: Plan,
     points: Float[Array, "cell parameter lane"],
     idle: Bool[Array, " lane"],
 ) -> Best:
     """Does the tasks in each lane that is not `idle`, with `points` as the cells' first content."""
     cells, parameters, lanes = points.shape
-    side, lane = parameters // 2 + 1, jnp.arange(lanes)
-    p, q = divmod(jnp.arange(cells)[:, None], side)
+    lags, row, lane = parameters // 2, jnp.arange(parameters)[:, None], jnp.arange(lanes)
+    p, q = divmod(jnp.arange(cells)[:, None], lags + 1)
 
     def pick(array: Any, *index: Any) -> Array:
-        return jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False)
+        return stored(jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False))
 
-    def start(task: Array, best: Best) -> Array:
-        point = pick(best.point, pick(tasks.source, task), jnp.arange(parameters)[:, None], lane)
+    def cell(p: Array, q: Array) -> Array:
+        return (p * (lags + 1) + q).astype(jnp.int32)
+
+    def look_up(number: Array, best: Best) -> tuple[Task, _Run]:
+        task = Task(*(pick(field, number) for field in plan.tasks))
+        point = pick(best.point, cell(task.p, task.source_q), row, lane)
         phase = point - 4 * jnp.round(point / 4)
-        point = jnp.where(_is_ar(point), point, jnp.sign(phase) * (1 - abs(1 - abs(phase))))
-        reach, offset = (pick(column, slice(None), task) for column in (tasks.reach, tasks.offset))
-        return jnp.clip(point, -reach, reach) + offset
+        ma = jnp.sign(phase) * jnp.minimum(1 - abs(1 - abs(phase)), task.reach)
+        ma += (row == lags) * task.first + (row == lags + 1) * task.second
+        return task, _begin(stored(jnp.where(_is_ar(point), point, ma)), data)
 
     def work(carry: Any) -> Any:
-        task, run, best = carry
-        cell, free = pick(tasks.cell, task), pick(tasks.free, slice(None), task)
-        record, own_p, own_q = pick(best.value, cell, lane), cell // side, cell % side
-        possible = (task < tasks.count) & (data.count > own_p + own_q + 2)
+        number, task, run, best = carry
+        free = jnp.where(row < lags, row < task.p, row - lags < task.q)
+        record = pick(best.value, cell(task.p, task.q), lane)
         run = lax.fori_loop(0, STRIDE, lambda _, run: _step(run, data, free, record), run)
+        possible = (number < plan.size) & (data.count > task.p + task.q + 2)
+        result, moves_on = stored(
+            (jnp.where(run.done & possible, run.value, jnp.inf), run.done | ~possible)
+        )
         # A fit is also a fit of every order that nests it.
-        wins = run.done & possible & (p >= own_p) & (q >= own_q) & (run.value < best.value)
+        wins = stored((p >= task.p) & (q >= task.q) & (result < best.value))
         best = Best(
             jnp.where(wins[:, None], run.point, best.point),
             jnp.where(wins, run.mean, best.mean),
-            jnp.where(wins, run.value, best.value),
+            jnp.where(wins, result, best.value),
         )
-        moves_on = run.done | ~possible
-        task += moves_on
-        return task, _where(moves_on, _begin(start(task, best), data), run), best
+        number += moves_on
+        task, fresh = look_up(number, best)
+        return number, task, _where(moves_on, fresh, run), best
 
     best = Best(points, jnp.zeros_like(points[:, 0]), jnp.full_like(points[:, 0], jnp.inf))
-    task = jnp.where(idle, tasks.count, 0)
-    carry = task, _begin(start(task, best), data), best
-    return lax.while_loop(lambda carry: (carry[0] < tasks.count).any(), work, carry)[2]
+    number = jnp.where(idle, plan.size, 0)
+    carry = number, *look_up(number, best), best
+    return lax.while_loop(lambda carry: (carry[0] < plan.size).any(), work, carry)[3]
 
 
 def _is_ar(point: Array) -> Bool[Array, "parameter 1"]:
@@ -131,16 +139,17 @@ def _begin(point: Array, data: Differenced) -> _Run:
 def _step(run: _Run, data: Differenced, free: Array, record: Array) -> _Run:
     """Tries `run.move`, keeps it if it helps, and plans the next move inside a trust radius."""
     trial = run.point + run.move
-    partials, slopes = to_partials(trial)
+    partials, slopes = stored(to_partials(trial))
     value, gradient, mean = deviance(partials, data)
-    gradient = jnp.where(free, gradient * slopes, 0)
-    inverse = _updated_inverse(run, gradient - run.gradient)
+    value, gradient = stored((value, jnp.where(free, gradient * slopes, 0)))
+    inverse = stored(_updated_inverse(run, gradient - run.gradient))
 
     better, pace = (value < run.value) & ~run.done, abs(run.value - value)
     length = jnp.sqrt(total(run.move**2))
     radius = jnp.where(better, jnp.clip(2.5 * length, run.radius, MAX_RADIUS), 0.3 * length)
     point, mean, value, gradient = _where(better, (trial, mean, value, gradient), tuple(run[:4]))
-    move = -total(inverse * gradient[:, None])
+    point, value, gradient, radius = stored((point, value, gradient, radius))
+    move = stored(-total(inverse * gradient[:, None]))
     expected = -total(move * gradient) / 2
     move *= jnp.minimum(1, radius / jnp.sqrt(total(move**2) + 1e-30))
 
@@ -148,7 +157,7 @@ def _step(run: _Run, data: Differenced, free: Array, record: Array) -> _Run:
     hopeless = (steps > 2) & (value - PATIENCE * (expected + pace) > record)
     spent = (steps >= STEPS_PER_LAG * len(point) // 2) | (radius < MIN_RADIUS)
     done = run.done | ~(expected >= TOLERANCE) | hopeless | spent
-    return _Run(point, mean, value, gradient, inverse, move, radius, steps, done)
+    return _Run(point, mean, value, gradient, inverse, stored(move), radius, steps, stored(done))
 
 
 def _updated_inverse(run: _Run, change: Array) -> Array:
@@ -159,9 +168,9 @@ def _updated_inverse(run: _Run, change: Array) -> Array:
     share = descent / total(run.gradient * total(inverse * run.gradient[:, None]))
     believed, found = share * descent, total(move * change)
     trust = jnp.where(found < DAMPING * believed, (1 - DAMPING) * believed / (believed - found), 1)
-    change = trust * change - (1 - trust) * share * run.gradient
-    image, bend = total(inverse * change[:, None]), total(move * change)
+    change = stored(trust * change - (1 - trust) * share * run.gradient)
+    image, bend = stored((total(inverse * change[:, None]), total(move * change)))
     stretch = total(change * image) / bend
-    half = ((1 + stretch) / 2 * move - image) / bend
+    half = stored(((1 + stretch) / 2 * move - image) / bend)
     updated = inverse + half * move[:, None] + move * half[:, None]
     return jnp.where((bend > 1e-12) & jnp.isfinite(stretch), updated, inverse)
