@@ -1,11 +1,14 @@
 """The `extract` command: a data set's clips, or any videos, to npz files and exports."""
 
+import functools
 import logging
+import math
 import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +52,7 @@ def extract_all(
     jobs, failures = _opened(config, inputs, "") if inputs else _dataset_jobs(config)
     jobs = jobs[shard[0] :: shard[1]]
     lengths = [expected_frames(clip) for _, clip in jobs]
-    # In a log file the bar is written once a minute, and not left out: these runs are long.
-    pace = {} if sys.stderr.isatty() else {"mininterval": 60, "maxinterval": 120, "delay": 60}
-    with tqdm(desc="extract", total=sum(lengths), unit="frame", leave=False, **pace) as bar:
+    with _progress_bar(sum(lengths)) as bar:
         for (split, clip), length in zip(jobs, lengths, strict=True):
             before = bar.n
             try:
@@ -66,6 +67,15 @@ def extract_all(
             # Cached frames would make the estimate too hopeful.
             bar.total -= length - (bar.n - before)
     return failures
+
+
+def _progress_bar(frames: int) -> tqdm:
+    """These runs are long, so a log file gets the bar too, as a line every half minute."""
+    bar = functools.partial(tqdm, desc="extract", total=frames, unit="frame", leave=False)
+    if sys.stderr.isatty():
+        return bar()
+    lines = SimpleNamespace(write=lambda text: text.strip() and log.info("%s", text.strip()))
+    return bar(file=lines, mininterval=30, maxinterval=math.inf, miniters=1, delay=30)
 
 
 def summary(made: Extraction) -> str:

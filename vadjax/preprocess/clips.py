@@ -4,7 +4,7 @@ import itertools
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -83,14 +83,16 @@ def _watch(
 ) -> Extraction:
     clip, camera = sensor.clip, CameraTracker(sensor.clip)
     frames = read_frames(clip)
-    stretches, state = progress.load(clip)
-    if done := sum(map(len, stretches)):
+    if done := progress.frames:
         log.info("%s: going on from frame %d", clip.name, done)
         # One frame gives the camera tracker the parts that its state goes into.
         camera.push(next(frames).image)
         frames = itertools.islice(frames, done - 1, None)
-        restore(SimpleNamespace(sensor=sensor, camera=camera), state)
-    times, moves, tables, since = [], [], [], time.monotonic()
+        restore(SimpleNamespace(sensor=sensor, camera=camera), progress.state)
+    times: list[float] = []
+    moves: list[np.ndarray] = []
+    tables: list[Tracks] = []
+    since = time.monotonic()
 
     def stretch() -> Footage:
         motion = np.array(moves, np.float32).reshape(-1, 2, 3)
@@ -104,21 +106,9 @@ def _watch(
         tables += sensor.push(frame, moves[-1])
         due = len(times) >= CHECKPOINT_FRAMES or time.monotonic() - since > CHECKPOINT_SECONDS
         if due and not sensor.waiting:
-            stretches.append(stretch())
-            state = snapshot(sensor, "sensor/") | snapshot(camera, "camera/")
-            progress.save(len(stretches) - 1, stretches[-1], state)
+            progress.save(stretch(), snapshot(sensor, "sensor/") | snapshot(camera, "camera/"))
             times, moves, tables, since = [], [], [], time.monotonic()
         if advance:
             advance()
     tables += sensor.flush()
-    return Extraction(_joined([*stretches, stretch()]), sensor.dropped)
-
-
-def _joined(stretches: Sequence[Footage]) -> Footage:
-    return Footage(
-        stretches[0].clip,
-        0,
-        np.concatenate([stretch.time for stretch in stretches]),
-        np.concatenate([stretch.camera for stretch in stretches]),
-        Tracks.join([stretch.tracks for stretch in stretches if stretch.tracks is not None]),
-    )
+    return Extraction(progress.gathered(stretch()), sensor.dropped)

@@ -23,13 +23,9 @@ _LARGEST = np.iinfo(np.int32).max
 
 def holds_masks(table: Table) -> bool:
     """MOTS rows end in a run-length string where MOT rows have the box's height."""
-    fields = table.rows[0].split(table.delimiter.strip(" ") or None, 5) if table.rows else []
-    if len(fields) < 6:
-        return False
-    last = fields[5].split(table.delimiter)[0] if table.delimiter != ";" else fields[5]
-    return bool(
-        set(last) - set('0123456789+-.,;eE "') and last.lower().strip("+- ") not in ("nan", "inf")
-    )
+    fields = table.rows[0].split(table.delimiter.strip(" ") or None) if table.rows else []
+    last = "".join(fields[5:6]).strip('"+- ')
+    return last.lower() not in ("nan", "inf") and bool(set(last) - set("0123456789+-.,eE"))
 
 
 def read_tracks(path: Path, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
@@ -104,6 +100,9 @@ def _decoded(code: str, size: tuple[int, int]) -> Patch | None:
     try:
         mask = rle.decode(encoded)
     except ValueError:
+        return None
+    # Where the runs fall short, as in a file that was cut off, the rest is left undefined.
+    if rle.encode(mask)["counts"] != encoded["counts"]:
         return None
     # Runs go down the columns.
     top, left, height, width = cv2.boundingRect(mask.T)

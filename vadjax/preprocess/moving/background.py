@@ -159,9 +159,9 @@ class Background:
                 self.picture[plane] = cv2.convertScaleAbs(self.mean[plane])
 
     def _unshadowed(self, planes: Planes, differs: Mask) -> Mask:
-        """Drops what looks like shadow beside an object, but not above or below it.
+        """Drops what looks like shadow where it lies flat beside an object.
 
-        Grey clothes look like shadow too. So does all of a grey object, which is therefore kept.
+        Grey clothes and grey objects look like shadow too, so it is kept everywhere else.
         """
         light = cv2.divide(_flat(planes), _flat(self.picture), scale=128).reshape(planes.shape)
         most, least = light.max(axis=0), light.min(axis=0)
@@ -171,8 +171,9 @@ class Background:
         solid = cv2.erode(differs & ~shaded, _SQUARE)
         reach = self.size[1] // 12 | 1
         column = cv2.dilate(solid, np.ones((reach, 5), np.uint8))
-        near = cv2.dilate(column, np.ones((1, reach), np.uint8))
-        return differs & ~(shaded & near & ~column)
+        near = cv2.dilate(column, np.ones((1, 3 * reach), np.uint8))
+        tall = cv2.morphologyEx(differs, cv2.MORPH_OPEN, np.ones((reach, 1), np.uint8))
+        return differs & ~(shaded & near & ~(column | tall))
 
     def _review(
         self, planes: Planes, difference: Mask, differs: Mask, occupied: Boxes, moving: bool

@@ -168,12 +168,15 @@ class Follower:
         own, theirs = areas(live.box)[:, None], areas(blobs)
         fit = common / (own + theirs - common)
         inside = (common > 0.6 * own) & live.confirmed[:, None]
-        shared = (inside.sum(axis=0) > 1) & (fit.max(axis=0) < 0.6)
+        crowded = inside.sum(axis=0) > 1
+        shared = crowded & (fit.max(axis=0) < 0.6)
         best, favourite = fit.argmax(axis=1), (fit * (1 + live.confirmed[:, None])).argmax(axis=0)
         matched = (favourite[best] == rows) & (fit[rows, best] > MIN_FIT) & ~shared[best]
         live.frame[matched] = frame
         self._draw(np.where(matched[:, None], blobs[best], live.box), measured)
-        alive = self._alive(frame, sharing=(inside & shared).any(axis=1))
+        # A small box in a blob that another box fits is only a part of that object.
+        sharing = inside & crowded & (shared | (fit > MIN_FIT))
+        alive = self._alive(frame, sharing.any(axis=1))
         heirs = (common > 0.1 * np.maximum(own, theirs))[live.confirmed & ~matched].any(axis=0)
         common = common[alive]
         taken = (shared & (common.sum(axis=0) > 0.5 * theirs)) | (common > 0.6 * theirs).any(axis=0)

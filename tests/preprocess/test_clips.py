@@ -1,0 +1,164 @@
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.preprocess.scenes import FPS, SIZE, Walker, configured, film, recorded
+from vadjax.clip import Clip
+from vadjax.errors import InputError
+from vadjax.motion.ego import CameraTracker
+from vadjax.preprocess import clips, extract_clip, track_sensor, track_settings
+from vadjax.preprocess.clips import extraction
+from vadjax.tracks.table import Tracks
+from vadjax.video.read import read_frames
+
+WALKER = Walker(lambda frame: 3 * frame - 35)
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    images = film([WALKER], 48, pan=lambda frame: max(frame - 30, 0))
+    return recorded(tmp_path_factory.mktemp("video") / "walk.mp4", images)
+
+
+@pytest.fixture
+def boxed(clip, tmp_path):
+    path = tmp_path / "walk.txt"
+    path.write_text("".join(f"{at + 1},4,{WALKER.box(at)[0]},60,15,35\n" for at in range(15, 30)))
+    return replace(clip, tracks=path)
+
+
+def watched(clip, config, outlines=True):
+    """The footage, and how many frames had to be looked at for it."""
+    looks = []
+    return extraction(clip, config, outlines, lambda: looks.append(1))[1].footage, len(looks)
+
+
+def assert_same(first, second):
+    np.testing.assert_equal(first.tracks.columns(), second.tracks.columns())
+    np.testing.assert_equal([first.time, first.camera], [second.time, second.camera])
+
+
+@pytest.mark.parametrize("ready", [False, True])
+def test_the_sensor_gives_the_rows_of_the_npz_at_most_half_a_second_late(
+    clip, boxed, tmp_path, ready
+):
+    clip, config = boxed if ready else clip, configured(tmp_path)
+    sensor, camera, tables = track_sensor(clip, config), CameraTracker(clip), []
+    for frame in read_frames(clip):
+        tables += sensor.push(frame, camera.push(frame.image))
+        assert frame.number + 1 - len(tables) <= FPS / 2
+    tables += sensor.flush()
+    assert len(tables) == 48 and all((rows.frame == at).all() for at, rows in enumerate(tables))
+    footage = extract_clip(clip, config)
+    assert np.count_nonzero(footage.tracks.boundary) >= 15
+    np.testing.assert_equal(Tracks.join(tables).columns(), footage.tracks.columns())
+
+
+def test_the_cache_follows_content_and_settings_and_not_names(clip, tmp_path):
+    config = configured(tmp_path / "npz")
+    first, looks = watched(clip, config)
+    assert looks == 48
+    copy = replace(clip, name="copy", video=shutil.copy(clip.video, tmp_path / "copy.mp4"))
+    again, looks = watched(copy, configured(tmp_path / "npz", classes=("car",)))
+    assert (looks, again.clip) == (0, copy)
+    assert_same(first, again)
+    assert watched(replace(copy, ignore=((0, 0, 1, 0.1),)), config)[1] == 48
+    recorded(copy.video, film([], 7))
+    empty, looks = watched(copy, config)
+    assert (looks, len(empty), len(empty.tracks)) == (7, 7, 0)
+
+
+def test_neural_keys_follow_the_weights_content_and_not_the_device(clip, tmp_path):
+    weights = tmp_path / "mine.pt"
+
+    def key(content, **settings):
+        weights.write_bytes(content)
+        return track_settings(
+            clip, configured(tmp_path, preset="fast", detector=str(weights), **settings)
+        )
+
+    assert key(b"a") == key(b"a", device="cuda", classes=("Person",))
+    assert key(b"a") != key(b"bb")
+    assert key(b"a") != key(b"a", classes=("person", "car"))
+    with pytest.raises(InputError, match="do not exist"):
+        key(b"a", segmenter="sam_vit_h.pth")
+
+
+@pytest.mark.parametrize("ready", [False, True])
+@pytest.mark.parametrize("stop", [13, 22, 41])
+def test_a_stopped_clip_goes_on_to_the_same_result(clip, boxed, tmp_path, monkeypatch, ready, stop):
+    clip = boxed if ready else clip
+    _, whole = extraction(clip, configured(tmp_path / "whole"), True)
+    monkeypatch.setattr(clips, "CHECKPOINT_FRAMES", 10)
+    config, left = configured(tmp_path / "broken"), iter(range(stop))
+    with pytest.raises(StopIteration):
+        extraction(clip, config, True, lambda: next(left))
+    assert not list((tmp_path / "broken").glob("*.npz"))
+    resumed, looks = watched(clip, config)
+    assert looks <= 48 - stop // 10 * 10
+    assert_same(resumed, whole.footage)
+    assert extraction(clip, config, True)[1].dropped == whole.dropped
+    assert len(list((tmp_path / "broken").rglob("*.npz"))) == 1
+
+
+def test_two_at_once_do_the_work_once(clip, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        (first, a), (second, b) = pool.map(watched, [clip] * 2, [configured(tmp_path)] * 2)
+    assert sorted([a, b]) == [0, 48]
+    assert_same(first, second)
+
+
+def test_ready_boxes_are_outlined_only_on_request(boxed, tmp_path):
+    plain, outlined = (extract_clip(boxed, configured(tmp_path), wish) for wish in (False, True))
+    assert plain.tracks.outline.shape == (15, 0, 2)
+    np.testing.assert_array_equal(plain.tracks.box, outlined.tracks.box)
+    np.testing.assert_allclose(np.ptp(outlined.tracks.outline, axis=1), [(14, 34)] * 15, atol=2)
+
+
+@pytest.mark.parametrize("filmed", [False, True])
+def test_ready_tracks_keep_to_the_clip(boxed, tmp_path, filmed):
+    # The box's centre passes x = 36, the ignored area's edge, at frame 22.
+    part = replace(boxed, start=20, stop=26, frames=6, ignore=((0, 0, 0.15, 1),))
+    _, (footage, dropped) = extraction(
+        part if filmed else replace(part, video=None), configured(tmp_path), False
+    )
+    np.testing.assert_allclose(footage.time, np.arange(6) / FPS, atol=1e-6)
+    assert footage.tracks.frame.tolist() == [2, 3, 4, 5]
+    assert footage.tracks.box[0].tolist() == WALKER.box(22).tolist()
+    assert dropped == {"in an ignored area": 2}
+
+
+@pytest.mark.parametrize("filmed", [False, True])
+def test_tracks_past_the_end_are_refused(boxed, tmp_path, filmed):
+    boxed.tracks.write_text("49,1,0,0,9,9\n")
+    with pytest.raises(InputError, match=r"up to frame 49, but .* ends at frame 48"):
+        extract_clip(
+            boxed if filmed else replace(boxed, video=None, frames=48), configured(tmp_path)
+        )
+    assert not list(tmp_path.glob("*.npz"))
+
+
+def test_too_many_objects_are_refused(tmp_path):
+    path = tmp_path / "crowd.txt"
+    path.write_text("".join(f"1,{track},0,0,9,9\n" for track in range(1001)))
+    with pytest.raises(InputError, match=r"1001 objects .* limit is 1000"):
+        extract_clip(Clip("crowd", FPS, SIZE, tracks=path), configured(tmp_path))
+
+
+def test_neural_presets_name_their_extra(clip, tmp_path, monkeypatch):
+    from vadjax.preprocess.neural.client import WORKER
+
+    WORKER.stop()
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"vadjax\[neural\]"):
+        extract_clip(clip, configured(tmp_path, preset="fast"))
+
+
+def test_importing_loads_nothing_heavy():
+    check = "import sys, vadjax.preprocess; assert not {'torch', 'jax', 'scipy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
