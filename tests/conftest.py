@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -20,3 +21,12 @@ def data_root():
     if not root:
         pytest.skip("VADJAX_DATA is not set")
     return Path(root).resolve()
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """A command run in this process sends messages to stderr; the next test gets them back."""
+    yield
+    log = logging.getLogger("vadjax")
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)

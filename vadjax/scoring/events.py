@@ -19,7 +19,7 @@ _PLAIN_WORDS = {"kinematics": "unusual movement", "motion": "unusual motion for 
 
 @dataclass(frozen=True)
 class Event:
-    """`peak_frame` and the fields after `peak_score` are its highest region's; times are seconds."""
+    """Times are in seconds. `peak_frame`, and `box` onwards, are those of its highest region."""
 
     first_frame: int
     last_frame: int

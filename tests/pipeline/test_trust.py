@@ -1,0 +1,123 @@
+"""The default detector on the synthetic plaza, when the camera or the footage misbehaves."""
+
+import numpy as np
+import pytest
+
+import vadjax
+from tests.pipeline.scene import SIZE, film
+from vadjax.scoring.loop import FrameScores
+
+pytestmark = pytest.mark.slow
+
+RUNNER = (("runner", 5.0),)
+
+
+@pytest.fixture(scope="module")
+def detector(run):
+    return vadjax.load(run)
+
+
+def watch(detector, frames, fps=None):
+    live = detector.live(fps=fps)
+    parts = [live.push(image, time) for _, time, image in frames] + [live.finish()]
+    table = FrameScores.join([part.frames for part in parts])
+    assert np.isfinite(table.score).all()
+    return table, [event for part in parts for event in part.events]
+
+
+def ramp(start, end):
+    return lambda time: float(np.interp(time, [3, 9], [start, end]))
+
+
+CALM = {
+    "nothing": {},
+    "light switched on": {"light": lambda time: 1.0 if time < 5 else 1.4},
+    "dusk": {"light": ramp(1, 0.5)},
+    "shake": {"shake": lambda time: 0.01 * (4 < time < 8)},
+    "pan": {"pan": ramp(0, 0.22)},
+    "zoom": {"zoom": ramp(1, 1.5)},
+}
+
+
+@pytest.mark.parametrize("name", CALM)
+def test_light_and_camera_motion_raise_no_alarm(detector, name):
+    assert watch(detector, film(12, seed=4, **CALM[name]).frames())[1] == []
+
+
+@pytest.mark.parametrize("name", ["pan", "zoom"])
+def test_a_runner_alarms_while_the_camera_moves(detector, name):
+    table, _ = watch(detector, film(10, seed=4, anomalies=RUNNER, **CALM[name]).frames())
+    assert table.alarm[55:80].any()
+    assert not table.alarm[:40].any()
+
+
+def frozen(frames):
+    return [
+        frame._replace(image=frames[40].image) if 40 < frame.number < 80 else frame
+        for frame in frames
+    ]
+
+
+def cut(frames):
+    later = list(film(12, seed=8).frames())
+    return frames[:60] + later[60:]
+
+
+def black(frames):
+    return [
+        frame._replace(image=frame.image * np.uint8(not 40 < frame.number < 60)) for frame in frames
+    ]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        frozen,
+        cut,
+        black,
+        lambda frames: frames[:40] + frames[70:],
+        lambda frames: frames[:60] + [f._replace(time=f.time + 3600) for f in frames[60:]],
+    ],
+    ids=["frozen", "cut", "black", "lost frames", "clock jump"],
+)
+def test_broken_footage_gives_no_flood(detector, harm):
+    table, events = watch(detector, harm(list(film(12, seed=4).frames())))
+    assert len(events) <= 1
+    assert table.alarm.sum() <= 15
+
+
+def test_a_crowd_at_three_times_the_pace_alarms(detector):
+    table, _ = watch(detector, film(8, seed=4, pace=3).frames())
+    assert table.alarm.mean() > 0.7
+
+
+@pytest.mark.parametrize(("fps", "size"), [(30, SIZE), (10, (960, 540)), (25, (640, 360))])
+def test_another_rate_or_size_scores_the_same(detector, fps, size):
+    own, (own_event,) = watch(detector, film(10, seed=4, anomalies=RUNNER).frames())
+    other, (event,) = watch(detector, film(10, fps, size, seed=4, anomalies=RUNNER).frames(), fps)
+    assert len(other) == 10 * fps
+    difference = np.interp(own.time, other.time, other.score) - own.score
+    assert np.abs(difference).mean() < 0.1 * detector.thresholds["default"]
+    assert event.first_time == pytest.approx(own_event.first_time, abs=0.3)
+    assert event.box[3] / size[1] == pytest.approx(own_event.box[3] / SIZE[1], abs=0.1)
+
+
+def test_another_scene_is_reported_and_the_same_one_is_not(detector, caplog):
+    watch(detector, film(4, seed=4, light=0.6, crowd=3).frames())
+    assert "does not look like" not in caplog.text
+    watch(detector, film(4, seed=4, background=1).frames())
+    assert "does not look like" in caplog.text
+
+
+def test_an_ignored_area_raises_no_alarm(detector, normal):
+    def with_clock(frames):
+        for frame in frames:
+            left = 24 * (frame.number % 6)
+            frame.image[4:30, left : left + 40] = np.random.default_rng(0).integers(
+                0, 255, (26, 40, 1)
+            )
+            yield frame
+
+    masked = vadjax.fit(normal, settings={"data.ignore": ((0, 0, 0.55, 0.2),)})
+    assert watch(detector, with_clock(film(5, seed=4).frames()))[1]
+    assert not watch(masked, with_clock(film(5, seed=4).frames()))[1]
