@@ -54,7 +54,7 @@ def as_series(series: Any) -> Any:
     series = as_array(series, "series")
     if not series.ndim:
         raise InputError("series needs a time axis, which is its last")
-    wide = series.dtype == np.float64 or series.dtype.kind != "f" and series.dtype.itemsize == 8
+    wide = series.dtype == np.float64 or (series.dtype.kind != "f" and series.dtype.itemsize == 8)
     return series.astype(jax.dtypes.canonicalize_dtype(np.float64 if wide else np.float32))
 
 

@@ -20,9 +20,14 @@ from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 
 CPU_LANES = 64
-ACCELERATOR_LANES = 1 << 16
+# Lanes in a chunk where every operation is dispatched by itself.
+PLAIN_CPU_LANES, ACCELERATOR_LANES = 1 << 9, 1 << 16
 # How many values one call from the host takes at most: enough to hide the cost of calling.
 CALL_VALUES = 1 << 16
+# From this many chunks on, a caller's own jit runs two halves at once.
+SPLIT_CHUNKS = 16
+# The hints below are XLA's internals, so they go only to releases that the tests have passed on.
+FIRST_UNTRIED_JAX = (0, 11)
 
 # Takes settings that all rows share, and a tree of arrays with lanes last; returns such a tree.
 Kernel = Callable[[Any, Any], Any]
@@ -45,7 +50,7 @@ def padded(array: Any, size: int, axis: int = 0) -> Any:
 
 def stored(tree: Any) -> Any:
     """The same values, computed once: XLA on a CPU would redo their arithmetic in every user."""
-    if jax.default_backend() != "cpu":
+    if not _takes_hints():
         return tree
     return set_xla_metadata(jax.jit(lax.optimization_barrier)(tree), inlineable="false")
 
@@ -75,8 +80,8 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
 
     Lanes of one chunk wait for each other, so the host groups rows of a like `cost`.
     """
-    if namespace(rows) is jnp:
-        return _map_on_device(kernel, shared, rows)
+    if is_traced(rows) or not _takes_hints():
+        return jax.tree.map(namespace(rows).asarray, _map_on_device(kernel, shared, rows))
     count, widest = (
         _count(rows),
         max(np.prod(x.shape[1:], dtype=int) for x in jax.tree.leaves(rows)),
@@ -98,6 +103,10 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
         parts = list(pool.map(call, calls))
     place = np.argsort(np.concatenate(calls))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[place], *parts)
+
+
+def _takes_hints() -> bool:
+    return jax.default_backend() == "cpu" and jax.__version_info__ < FIRST_UNTRIED_JAX
 
 
 def _count(rows: Any) -> int:
@@ -130,7 +139,10 @@ def _chunked(kernel: Kernel, shared: Any, rows: Any, chunks: Any, lanes: int = C
 
 def _as_one_function(kernel: Kernel, *arguments: Any) -> Any:
     result = jax.jit(_chunked, static_argnums=0)(kernel, *arguments)
-    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+    # XLA aborts on such a call with an unused argument. The barrier keeps every result alive.
+    return lax.optimization_barrier(
+        set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+    )
 
 
 _on_host = jax.jit(
@@ -140,12 +152,17 @@ _on_host = jax.jit(
 
 @jax.jit(static_argnums=0)
 def _map_on_device(kernel: Kernel, shared: Any, rows: Any) -> Any:
-    count, on_cpu = _count(rows), jax.default_backend() == "cpu"
-    lanes = CPU_LANES if on_cpu else min(max(count, 1), ACCELERATOR_LANES)
-    chunks = max(1, -(-count // lanes))
-    rows = jax.tree.map(lambda x: padded(x, chunks * lanes), rows)
-    if on_cpu:
-        result = _as_one_function(kernel, shared, rows, chunks)
-    else:
-        result = _chunked(kernel, shared, rows, chunks, lanes)
-    return jax.tree.map(lambda x: x[:count], result)
+    count, cpu_lanes = _count(rows), CPU_LANES if _takes_hints() else PLAIN_CPU_LANES
+    lanes = cpu_lanes if jax.default_backend() == "cpu" else ACCELERATOR_LANES
+    lanes = min(lanes, max(count, CPU_LANES))
+    parts = 2 if _takes_hints() and _cores() > 1 and count >= SPLIT_CHUNKS * lanes else 1
+    chunks = max(1, -(-count // (parts * lanes)))
+
+    def part(index: int) -> Any:
+        own = jax.tree.map(lambda x: padded(x[index * size : (index + 1) * size], size), rows)
+        if _takes_hints():
+            return _as_one_function(kernel, shared, own, chunks)
+        return _chunked(kernel, shared, own, chunks, lanes)
+
+    size = chunks * lanes
+    return jax.tree.map(lambda *x: jnp.concatenate(x)[:count], *map(part, range(parts)))
