@@ -150,6 +150,12 @@ def test_too_many_objects_are_refused(tmp_path):
         extract_clip(Clip("crowd", FPS, SIZE, tracks=path), configured(tmp_path))
 
 
+def test_timestamps_in_place_of_frames_are_refused(tmp_path):
+    (path := tmp_path / "stamped.txt").write_text("1700000000,1,0,0,9,9\n")
+    with pytest.raises(InputError, match="must count frames"):
+        extract_clip(Clip("stamped", FPS, SIZE, tracks=path), configured(tmp_path))
+
+
 def test_neural_presets_name_their_extra(clip, tmp_path, monkeypatch):
     from vadjax.preprocess.neural.client import WORKER
 

@@ -94,6 +94,16 @@ def test_a_cut_floods_nothing_and_ends_the_tracks():
     assert before and all(after) and before not in after
 
 
+def test_colour_is_noticed_in_a_scene_that_began_grey():
+    # As bright as the ground.
+    walker = Walker(lambda frame: 3 * frame - 45, colour=(90, 130, 220), contrast=3)
+    images = list(film([], 40, grey=True))
+    for frame, image in enumerate(images[15:], 15):
+        left, top, right, bottom = walker.box(frame).astype(int)
+        image[top:bottom, left:right] = walker.colour
+    assert_followed(sensed(images), walker.box, range(25, 40), least=0.7)
+
+
 def test_a_lamp_is_no_object():
     def lit():
         for number, image in enumerate(film([], 40)):

@@ -74,8 +74,18 @@ def _progress_bar(frames: int) -> tqdm:
     bar = functools.partial(tqdm, desc="extract", total=frames, unit="frame", leave=False)
     if sys.stderr.isatty():
         return bar()
-    lines = SimpleNamespace(write=lambda text: text.strip() and log.info("%s", text.strip()))
-    return bar(file=lines, mininterval=30, maxinterval=math.inf, miniters=1, delay=30)
+
+    def write(text: str) -> None:
+        if text.strip():
+            log.info("%s", text.strip())
+
+    return bar(
+        file=SimpleNamespace(write=write),
+        mininterval=30,
+        maxinterval=math.inf,
+        miniters=1,
+        delay=30,
+    )
 
 
 def summary(made: Extraction) -> str:

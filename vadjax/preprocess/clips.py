@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # A checkpoint is written after this much work, or this many frames.
 CHECKPOINT_SECONDS = 10.0
 CHECKPOINT_FRAMES = 1000
+MAX_UNFILMED_FRAMES = 10_000_000
 
 
 def extract_clip(clip: Clip, config: ConfigDict, outlines: bool = True) -> Footage:
@@ -73,6 +74,11 @@ def _without_video(clip: Clip) -> Extraction:
     dropped: Counter[str] = Counter()
     tracks = ready_tracks(clip, dropped)
     frames = int(tracks.frame.max(initial=0)) + 1 if clip.frames is None else clip.frames
+    if frames > MAX_UNFILMED_FRAMES:
+        raise InputError(
+            f"{clip.tracks} runs to frame {frames}, past the limit of {MAX_UNFILMED_FRAMES}; "
+            "its first column must count frames"
+        )
     check_length(tracks, clip, frames)
     camera = np.tile(STILL, (frames, 1, 1))
     return Extraction(Footage(clip, 0, np.arange(frames) / clip.fps, camera, tracks), dropped)

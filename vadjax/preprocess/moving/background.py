@@ -67,8 +67,7 @@ class Background:
 
     def start(self, images: Sequence[UInt8[np.ndarray, "height width 3"]]) -> None:
         """Takes the median of shrunk frames from one viewpoint as the empty scene."""
-        sample = images[0][::8, ::8]
-        self.grey = bool(np.ptp(sample, axis=2).max() <= 4)
+        self.grey = _is_grey(images[0])
         stack = [self._planes(image) for image in images]
         for end in range(len(stack) - 1, 0, -1):  # NumPy's median is 50 times slower.
             for low in range(end):
@@ -95,6 +94,11 @@ class Background:
             camera: The camera's motion in working pixels, or None where it rests.
             occupied: Where the known objects are; they are not learnt when they stop.
         """
+        if self.grey and self.count % self.period == 0 and not _is_grey(image):
+            self.grey = False
+            self.picture, self.mean, self.last = (
+                np.repeat(plane, 3, axis=0) for plane in (self.picture, self.mean, self.last)
+            )
         planes = self._planes(image)
         if camera is not None:
             self._follow(planes, camera)
@@ -110,7 +114,10 @@ class Background:
             self.start([image])
             return np.zeros_like(differs)
         self.share, self.count = share, self.count + 1
-        mask = cv2.morphologyEx(self._unshadowed(planes, differs), cv2.MORPH_CLOSE, _UPRIGHT)
+        mask, band = np.zeros_like(differs), _band(differs)
+        if share:
+            lit = self._unshadowed(planes[:, band], self.picture[:, band], differs[band])
+            mask[band] = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, _UPRIGHT)
         if camera is not None or self.count % self.period == 0:
             self._review(planes, difference, differs, occupied, moving=camera is not None)
         return mask
@@ -158,16 +165,16 @@ class Background:
                 self.mean[plane] *= gain
                 self.picture[plane] = cv2.convertScaleAbs(self.mean[plane])
 
-    def _unshadowed(self, planes: Planes, differs: Mask) -> Mask:
+    def _unshadowed(self, planes: Planes, model: Planes, differs: Mask) -> Mask:
         """Drops what looks like shadow where it lies flat beside an object.
 
         Grey clothes and grey objects look like shadow too, so it is kept everywhere else.
         """
-        light = cv2.divide(_flat(planes), _flat(self.picture), scale=128).reshape(planes.shape)
-        most, least = light.max(axis=0), light.min(axis=0)
+        light = cv2.divide(_flat(planes), _flat(model), scale=128).reshape(planes.shape)
+        least = light.min(axis=0)
         shaded = cv2.inRange(least, round(128 * SHADOW_DEPTH[len(planes)]), 127)
         if not self.grey:
-            shaded &= cv2.inRange(most - least, 0, round(128 * SHADOW_TINT))
+            shaded &= cv2.inRange(light.max(axis=0) - least, 0, round(128 * SHADOW_TINT))
         solid = cv2.erode(differs & ~shaded, _SQUARE)
         reach = self.size[1] // 12 | 1
         column = cv2.dilate(solid, np.ones((reach, 5), np.uint8))
@@ -188,8 +195,10 @@ class Background:
             free[top : bottom + 1, left : right + 1] = 0
         absorbed = (self.rest > int(SETTLE_SECONDS / seconds)) & (free > 0)
         absorbed |= self.rest > int(STAY_SECONDS / seconds)
-        steady = self.rest >= min(self.count // frames, int(1 / seconds))
-        absorbed |= _ghosts(planes, self.picture, differs & (self.rest > 0), ~differs & steady)
+        band = _band(differs)
+        resting = differs[band] & (self.rest[band] > 0)
+        ground = ~differs[band] & (self.rest[band] >= min(self.count // frames, int(1 / seconds)))
+        absorbed[band] |= _ghosts(planes[:, band], self.picture[:, band], resting, ground)
         # A young model is a plain mean. Warping blurs it, so a moving camera renews it quickly.
         rate = max(
             -math.expm1(-seconds / LEARNING_SECONDS), frames / (self.count + frames), moving / 2
@@ -224,6 +233,17 @@ def _ghosts(frame: Planes, model: Planes, resting: Mask, ground: Mask) -> Bool[n
     area = np.bincount(labels[resting.view(bool)], minlength=count)
     seen = np.bincount(piece, minlength=count) >= np.maximum(np.sqrt(area) / 2, 8)
     return (seen & (edge(model) > 1.5 * edge(frame))).take(labels)
+
+
+def _is_grey(image: UInt8[np.ndarray, "height width 3"]) -> bool:
+    blue, green, red = cv2.split(image[::6, ::6])
+    return max(cv2.norm(green, other, cv2.NORM_INF) for other in (blue, red)) <= 4
+
+
+def _band(mask: Mask) -> slice:
+    """The rows that hold foreground, with a margin. Most scenes have none in the others."""
+    _, top, _, height = cv2.boundingRect(mask)
+    return slice(max(top - 4, 0), top + height + 4)
 
 
 def _flat(planes: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ REACH = 3  # A probe reads this many pixels each way.
 FLOW = {
     "winSize": (2 * REACH + 1,) * 2,
     "maxLevel": 2,
-    "criteria": (3, 6, 0.05),
+    "criteria": (3, 4, 0.1),
     "minEigThreshold": 0.002,
 }
 MAX_MISMATCH = 25  # Mean grey levels between a probe and where it went.

@@ -17,7 +17,7 @@ def packed(arrays: Mapping[str, Any]) -> np.ndarray:
 
 
 def unpacked(data: np.ndarray | bytes) -> Message:
-    return dict(np.load(io.BytesIO(data)))
+    return dict(np.load(io.BytesIO(bytes(data))))
 
 
 def send(pipe: IO[bytes], arrays: Mapping[str, Any]) -> None:

@@ -71,13 +71,12 @@ class TiledSam2:
             )
 
         tokens = encoder.backbone.patch_embed(normalised(tiles, self.device, self.dtype))
-        tokens, levels = tokens + self.pixel_codes[:, *place(4)], []
+        tokens = tokens + self.pixel_codes[:, *place(4)]
+        levels: list[torch.Tensor] = []
         for number, block in enumerate(encoder.backbone.blocks):
-            tokens = _hiera_block(
-                block,
-                tokens,
-                windowed=len(levels) < 2 or (len(levels) == 2 and bool(block.query_stride)),
-            )
+            # The block that opens a stage has the windows of the stage before.
+            windowed = len(levels) - bool(block.query_stride) < 2
+            tokens = _hiera_block(block, tokens, windowed)
             if number in encoder.backbone.stage_ends:
                 levels.append(encoder.neck.convs[-1 - len(levels)](tokens.permute(0, 3, 1, 2)))
         embedding = levels[2] + functional.interpolate(levels[3], scale_factor=2.0)

@@ -1,6 +1,7 @@
 """Weights on disk. What has been fetched once is used without the network."""
 
 import json
+import tempfile
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -48,5 +49,6 @@ def _from_ultralytics(name: str) -> Path:
         if name not in GITHUB_ASSETS_NAMES:
             raise FileNotFoundError("it is neither a file nor a model that Ultralytics publishes")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path = Path(attempt_download_asset(path))
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            Path(attempt_download_asset(Path(folder, name))).replace(path)
     return path
