@@ -1,7 +1,8 @@
 """The figures that the two papers print.
 
 Contours: Siemon et al., "Video Anomaly Detection with Contours - A Study", Tables 2 and 3.
-Differencing: the time-recursive differencing paper, on UCSD Ped2 and UMN.
+Differencing: Pillai and Sen, "Anomaly detection in non-stationary videos using time-recursive
+differencing network based prediction", Tables I and II.
 """
 
 from collections.abc import Mapping

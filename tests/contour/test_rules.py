@@ -55,6 +55,14 @@ def test_drops_are_counted_and_the_defaults_keep_small_outlines(caplog):
     assert len(longest_radii(configured(), [footage])) == 36
 
 
+def test_drops_are_reported_when_streaming(caplog):
+    method = build("tae", configured(contour__min_boundary=100, train__max_steps=1))
+    state, footage = method.fit([walkers()], None), walkers(count=2, length=5)
+    with caplog.at_level(logging.INFO, "vadjax"):
+        scored(method, state, changed(footage, boundary=np.arange(97, 107)), chunk=2)
+    assert "Scoring clip: 7 outlines (dropped: 3 under 100 boundary points)" in caplog.text
+
+
 def test_scales_are_learnt_by_scene_and_class():
     small, large = walkers(count=2), walkers(count=2, height=400, scene="road")
     cars = walkers(count=2, height=800, name="cars")
@@ -137,6 +145,13 @@ def test_the_rnns_need_tracks(name):
 def test_bad_settings_are_named(field, value):
     with pytest.raises(InputError, match=f"config.contour.{field}"):
         build("crnn", configured(**{f"contour__{field}": value}))
+
+
+def test_an_absurd_seed_or_batch_is_refused():
+    with pytest.raises(InputError, match=r"config\.seed"):
+        build("tae", configured(seed=2**40))
+    with pytest.raises(InputError, match="at most 131,072"):
+        build("tae", configured(train__batch_size=10**9)).fit([walkers()], None)
 
 
 def own_model(pytestconfig, tmp_path, name, change=lambda code: code):

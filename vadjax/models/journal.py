@@ -10,6 +10,8 @@ from jaxtyping import Float
 from orbax.checkpoint import v1 as ocp
 from tensorboardX import SummaryWriter
 
+from vadjax.errors import InputError
+
 STEPS_A_POINT = 64
 
 
@@ -19,7 +21,9 @@ class Journal:
     def __init__(self, workdir: Path, identity: str, interval: float) -> None:
         self.folder = workdir.resolve() / "checkpoints" / identity
         self.checkpoints = ocp.training.Checkpointer(
-            self.folder, preservation_policy=ocp.training.preservation_policies.LatestN(1)
+            self.folder,
+            preservation_policy=ocp.training.preservation_policies.LatestN(1),
+            cleanup_tmp_directories=True,
         )
         latest = self.checkpoints.latest
         self.step = latest.step if latest else 0
@@ -28,7 +32,6 @@ class Journal:
             str(workdir / "curves" / identity),
             purge_step=self.step + 1,
             filename_suffix=f".{self.step}",
-            comet_config={"disabled": True},
         )
         self.interval = interval
         self.saved_at = time.monotonic()
@@ -37,7 +40,10 @@ class Journal:
         if not self.step:
             return fresh
         leaves, structure = jax.tree.flatten(fresh)
-        return structure.unflatten(self.checkpoints.load(self.step, leaves))
+        try:
+            return structure.unflatten(self.checkpoints.load(self.step, leaves))
+        except Exception as error:  # Orbax and TensorStore raise many kinds.
+            raise InputError(f"{self.folder} is damaged; delete it to train afresh") from error
 
     def record(self, step: int, progress: Any, losses: Float[np.ndarray, " step"]) -> None:
         """Takes the state after `step` steps, and the losses of the last of them."""

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # One compiled call takes a block of batches. Its shape does not depend on the amount of data.
 BLOCK_BYTES = 2**24
+LARGEST_BATCH_BYTES = 2**27
 # A call first maps its working memory, which takes about as long as one step of a large network.
 FEWEST_STEPS, MOST_STEPS = 16, 512
 
@@ -54,6 +55,9 @@ class Trained(NamedTuple):
 def block_steps(examples: Examples, batch_size: int) -> int:
     example = examples.load(next(examples.stream(0, 1)))
     batch_bytes = batch_size * sum(leaf.nbytes for leaf in jax.tree.leaves(example))
+    if batch_bytes > LARGEST_BATCH_BYTES:
+        most = batch_size * LARGEST_BATCH_BYTES // batch_bytes
+        raise InputError(f"config.train.batch_size must be at most {most:,} for this model")
     return min(max(BLOCK_BYTES // batch_bytes, FEWEST_STEPS), MOST_STEPS)
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -55,7 +55,7 @@ def sweep(config: ConfigDict, dataset: Dataset, folder: Path) -> Result:
         try:
             runs.append(settings | {"metrics": fit_and_evaluate(variant, dataset, method)})
         except Diverged:
-            log.warning("%s: the loss is not finite, so this run has no figures", settings)
+            log.warning("the loss is not finite, so run %d has no figures", number)
             runs.append(settings | {"metrics": None})
     if not any(run["metrics"] for run in runs):
         raise Diverged("the loss is not finite in any run; try lower learning rates")
@@ -90,17 +90,27 @@ def _plan(config: ConfigDict) -> Iterator[tuple[Result, ConfigDict, Method | Non
         raise InputError(f"a sweep takes at most {MOST_RUNS} runs; split it")
     for count in clusters:
         base = override(config, {"contour.clusters": count})
-        grid, method = list(product(rates, seeds)), build_method(base)
-        methods: list[Any] = [None] * len(grid)
-        if isinstance(method, ContourMethod):
-            grid = list(dict.fromkeys((rate or method.recipe.learning_rate, s) for rate, s in grid))
-            recipes = [method.recipe._replace(learning_rate=rate, seed=s) for rate, s in grid]
-            if len(grid) > 1 or grid[0][1] != config.seed:
-                methods = members(method, recipes, config.sweep.at_once)
-        for (rate, seed), member in zip(grid, methods, strict=False):
-            settings = {"clusters": count} if config.method == "crnn" else {}
-            variant = override(base, {"train.learning_rate": rate, "seed": seed})
-            yield settings | {"learning_rate": rate, "seed": seed}, variant, member
+        variants = [
+            override(base, {"train.learning_rate": rate, "seed": seed})
+            for rate, seed in product(rates, seeds)
+        ]
+        shown = {"clusters": count} if config.method == "crnn" else {}
+        method = build_method(base)
+        if not isinstance(method, ContourMethod):
+            yield from (
+                ({"learning_rate": v.train.learning_rate, "seed": v.seed}, v, None)
+                for v in variants
+            )
+            continue
+        by_recipe = {cast(ContourMethod, build_method(v)).recipe: v for v in variants}
+        alone = list(by_recipe) == [method.recipe]
+        methods = [method] if alone else members(method, list(by_recipe), config.sweep.at_once)
+        for (recipe, variant), member in zip(by_recipe.items(), methods, strict=True):
+            yield (
+                shown | {"learning_rate": recipe.learning_rate, "seed": recipe.seed},
+                variant,
+                member,
+            )
 
 
 def summarise(runs: Sequence[Result]) -> list[Result]:

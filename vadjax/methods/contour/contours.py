@@ -14,6 +14,7 @@ from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 
 # Descriptors are made for this many rows at a time, which fit in a processor's cache.
 CHUNK_ROWS = 256
+KEPT, UNTRACED = "kept", "without an outline"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +42,17 @@ class Contours:
 
 
 def select(tracks: Tracks, fps: float, settings: ConfigDict) -> tuple[Contours, Counter[str]]:
-    """The contours of a table at a scale of one pixel, and how many rows each rule dropped."""
+    """The contours of a table at a scale of one pixel, and how many rows were kept or dropped."""
     traced = tracks.boundary > 0
     large = np.flatnonzero(traced & (tracks.boundary >= settings.min_boundary))
     rows = large[np.argsort(tracks.track[large], kind="stable")]
     if settings.min_track > 1:
         lengths = np.unique_counts(tracks.track[rows]).counts
         rows = rows[np.repeat(lengths >= settings.min_track, lengths)]
-    drops = Counter(
+    counts = Counter(
         {
-            "without an outline": int((~traced).sum()),
+            KEPT: len(rows),
+            UNTRACED: int((~traced).sum()),
             f"under {settings.min_boundary} boundary points": int(traced.sum()) - len(large),
             f"in tracks of under {settings.min_track}": len(large) - len(rows),
         }
@@ -59,7 +61,12 @@ def select(tracks: Tracks, fps: float, settings: ConfigDict) -> tuple[Contours, 
     first[1:-1] = (np.diff(tracks.track[rows]) != 0) | (
         np.diff(tracks.frame[rows]) > longest_step(fps, settings)
     )
-    return Contours(tracks, rows, np.flatnonzero(first), np.ones(len(rows), np.float32)), drops
+    return Contours(tracks, rows, np.flatnonzero(first), np.ones(len(rows), np.float32)), counts
+
+
+def tally(counts: Counter[str]) -> str:
+    dropped = ", ".join(f"{n:,} {rule}" for rule, n in counts.items() if n and rule != KEPT)
+    return f"{counts[KEPT]:,} outlines" + (f" (dropped: {dropped})" if dropped else "")
 
 
 def longest_step(fps: float, settings: ConfigDict) -> int:

@@ -12,9 +12,10 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
+from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.contour import scale
-from vadjax.methods.contour.contours import Contours, longest_step, select
+from vadjax.methods.contour.contours import KEPT, UNTRACED, Contours, longest_step, select, tally
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.models.batches import Examples
 from vadjax.models.steps import Task
@@ -57,6 +58,7 @@ class Carry(NamedTuple):
     model: State
     waiting: list[Tracks]
     recent: dict[int, tuple[int, Any]]
+    counts: Counter[str]
 
 
 class ContourMethod:
@@ -68,6 +70,8 @@ class ContourMethod:
 
     def __init__(self, config: ConfigDict, recipe: Recipe) -> None:
         """Fields of `config.train` that are not 0 replace those of the model's `recipe`."""
+        if config.seed >= 2**31:
+            raise InputError("config.seed must be below 2**31")
         self.settings = config.contour
         chosen = {name: value for name, value in config.train.items() if value}
         self.recipe = recipe._replace(seed=config.seed, **chosen)
@@ -91,20 +95,19 @@ class ContourMethod:
 
     def study(self, normal: Sequence[Footage]) -> tuple[Lesson, Callable[[State], State]]:
         """All of fitting but the network, and a function from its weights to the whole state."""
-        clips, pieces, drops = [], [], Counter[str]()
+        clips, pieces, counts = [], [], Counter[str]()
         for footage in normal:
-            contours, dropped = select(tracks_of(footage), footage.clip.fps, self.settings)
-            drops += dropped
+            contours, counted = select(tracks_of(footage), footage.clip.fps, self.settings)
+            counts.update(counted)
             if len(contours):
                 clips.append(footage.clip)
                 pieces.append(contours)
-        kept = sum(map(len, pieces))
-        if kept < FEWEST_CONTOURS:
+        if counts[KEPT] < FEWEST_CONTOURS:
             raise TooLittleData(
-                f"the normal footage has {tally(kept, drops)}, and at least {FEWEST_CONTOURS} are "
+                f"the normal footage has {tally(counts)}, and at least {FEWEST_CONTOURS} are "
                 "needed; give more footage in which objects are seen"
             )
-        log.info("Learning from %s", tally(kept, drops))
+        log.info("Learning from %s", tally(counts))
         by_video = self.settings.scale == "video"
         groups = [f"{clip.scene}/{clip.name}" if by_video else clip.scene for clip in clips]
         scales = scale.measure(pieces, groups, 1.0 if by_video else scale.LEARNT_QUANTILE)
@@ -118,30 +121,30 @@ class ContourMethod:
         return lesson, lambda weights: learnt | {"model": lesson.fitted | {"weights": weights}}
 
     def start(self, state: State, clip: Clip) -> Carry:
-        return Carry(clip, jax.device_put(state["model"]), [], {})
+        return Carry(clip, jax.device_put(state["model"]), [], {}, Counter())
 
     def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
         if self.waits:
             carry.waiting.append(tracks_of(chunk))
             return carry, Findings(Regions.empty())
-        contours, _ = select(tracks_of(chunk), carry.clip.fps, self.settings)
-        regions, recent = self.judge(state, carry, contours)
+        regions, recent = self.judge(state, carry, tracks_of(chunk))
         oldest = chunk.stop - longest_step(carry.clip.fps, self.settings)
         live = {track: last for track, last in recent.items() if last[0] >= oldest}
         return carry._replace(recent=live), Findings(regions)
 
     def flush(self, state: State, carry: Carry) -> Findings:
-        if not carry.waiting:
-            return Findings(Regions.empty())
-        contours, drops = select(Tracks.join(carry.waiting), carry.clip.fps, self.settings)
-        if drops.total():
-            log.info("Scoring %s: %s", carry.clip.name, tally(len(contours), drops))
-        return Findings(self.judge(state, carry, contours)[0])
+        regions, _ = self.judge(state, carry, Tracks.join(carry.waiting or [Tracks.empty()]))
+        # Extraction has reported the rows that it could not trace.
+        if carry.counts.total() > carry.counts[KEPT] + carry.counts[UNTRACED]:
+            log.info("Scoring %s: %s", carry.clip.name, tally(carry.counts))
+        return Findings(regions)
 
     def judge(
-        self, state: State, carry: Carry, contours: Contours
+        self, state: State, carry: Carry, table: Tracks
     ) -> tuple[Regions, dict[int, tuple[int, Any]]]:
-        """The contours' regions, and `carry.recent` brought up to date."""
+        """The table's regions, and `carry.recent` brought up to date."""
+        contours, counts = select(table, carry.clip.fps, self.settings)
+        carry.counts.update(counts)
         if not len(contours):
             return Regions.empty(), carry.recent
         scene = carry.clip.scene
@@ -161,11 +164,6 @@ class ContourMethod:
 
 def tracks_of(footage: Footage) -> Tracks:
     return Tracks.empty() if footage.tracks is None else footage.tracks
-
-
-def tally(kept: int, drops: Counter[str]) -> str:
-    dropped = ", ".join(f"{count:,} {rule}" for rule, count in drops.items() if count)
-    return f"{kept:,} outlines" + (f" (dropped: {dropped})" if dropped else "")
 
 
 def regions_of(contours: Contours, scored: Scored) -> Regions:
