@@ -4,7 +4,6 @@ import pytest
 from vadjax import arima
 from vadjax.config import load_config
 from vadjax.methods.differencing.predictor import (
-    BATCH,
     forecast,
     forecast_filters,
     searched_filters,
@@ -28,15 +27,11 @@ def test_filters_forecast_as_statsmodels_does(d, ar, ma):
 
 def test_searched_filters_give_the_searchs_own_forecast():
     config = load_config(None, {"arima.max_order": (1, 1, 0)})
-    history = np.random.default_rng(0).normal(size=(BATCH + 3, 24)).cumsum(axis=1)
+    history = np.random.default_rng(0).normal(size=(30, 24)).cumsum(axis=1)
     lengths = np.resize([24, 12, 2], len(history))
     filters, ok = searched_filters(history, lengths, config)
     np.testing.assert_array_equal(ok, lengths > 2)
     series = np.array([np.roll(row, n) for row, n in zip(history, lengths, strict=True)], "float32")
-    fits = arima.search(
-        series[:BATCH], (1, 1, 0), lengths=lengths[:BATCH].astype("int32"), criterion="aicc"
-    )
-    kept = ok[:BATCH]
-    assert set(np.asarray(fits.order)[kept, 1]) == {0, 1}
-    found = forecast(filters, history)[:BATCH]
-    np.testing.assert_allclose(found[kept], np.asarray(fits.forecast)[kept], atol=1e-3)
+    fits = arima.search(series[ok], (1, 1, 0), lengths=lengths[ok], criterion="aicc")
+    assert set(np.asarray(fits.order)[:, 1]) == {0, 1}
+    np.testing.assert_allclose(forecast(filters, history)[ok], fits.forecast, atol=1e-3)

@@ -27,7 +27,7 @@ def defaults() -> dict[str, Any]:
             "max_order": (2, 2, 2),  # The largest p, d and q.
             "criterion": "aicc",  # The paper's "aic" overfits so few values.
             "trust": 0.25,  # The forecast's weight against the normal level; 1 is the paper's.
-            "threshold": 1.0,  # Lambda A: a larger residual keeps a value out of the history.
+            "threshold": 0.5,  # Lambda A: a larger residual keeps a value out of the history.
             "threshold_unit": "residual",  # Normal residual scales, or the feature's own unit.
             "sides": "above",  # With "both", the paper's, a value below the forecast counts too.
             "surge": 1.5,  # The most that a rise in the whole picture's motion amplifies; 1 is off.

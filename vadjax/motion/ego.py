@@ -12,7 +12,16 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from vadjax.clip import Clip
-from vadjax.motion.picture import Affine, Grey, Mask, corner_travel, reduced_grey, rescaled, watched
+from vadjax.motion.picture import (
+    Affine,
+    Grey,
+    Mask,
+    corner_travel,
+    reduced_grey,
+    rescaled,
+    warped,
+    watched,
+)
 
 STILL = np.eye(2, 3, dtype=np.float32)
 
@@ -23,7 +32,9 @@ MIN_CORNERNESS = 4e-4  # Above what sensor noise gives on a blank wall.
 MIN_LANDMARKS = 8
 AT_REST = 0.2  # A landmark that has moved less has not moved.
 KEEPS_MOVING = 0.05  # The least motion that is reported straight after another.
-AGREEMENT = 0.6  # How far a landmark may lie from where the camera's motion puts it.
+# How far a landmark may lie from where the camera's motion puts it: in the search, which must
+# shut out walkers, and in the check, which must allow for perspective.
+INLIER, AGREEMENT = 0.25, 0.6
 
 Points = Float[np.ndarray, "landmark 2"]
 
@@ -64,9 +75,7 @@ class KeyFrame:
         before, after = self.points[found[:, 0] == 1], moved[found[:, 0] == 1]
         if len(before) < MIN_LANDMARKS:
             return None
-        affine, _ = cv2.estimateAffine2D(
-            before, after, ransacReprojThreshold=AGREEMENT, maxIters=200
-        )
+        affine, _ = cv2.estimateAffine2D(before, after, ransacReprojThreshold=INLIER, maxIters=200)
         if affine is None:
             return None
         # Slow walkers pass for inliers; reweighting leaves the map to the background.
@@ -113,7 +122,9 @@ class CameraTracker:
                 return STILL
             affine = key.motion(grey, KEEPS_MOVING if self.moving else AT_REST)
         self.moving = affine is not None
-        earlier = grey if key is None or self.moving else key.grey
+        earlier = grey if key is None else key.grey
+        if affine is not None:
+            earlier = warped(earlier, affine, grey)
         self.key = KeyFrame(grey, _landmarks(grey, earlier, self.allowed))
         if affine is None:
             return STILL

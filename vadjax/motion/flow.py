@@ -9,9 +9,10 @@ from vadjax.motion.picture import Grey, Mask
 Flow = Float[np.ndarray, "height width 2"]
 
 GROUND_CELL = 20  # The ground's flow is the median over five by five cells of this many pixels.
-MAX_ERROR = 1.0
-ERROR_SHARE = 0.12
-MAX_PARALLAX = 0.5  # As a share of the camera's own motion.
+# Parallax is at most this share of the camera's motion, and this many times its own median.
+MAX_PARALLAX, PARALLAX_MISFITS = 0.5, 10.0
+# Compensation errs by this many times that median, and by at most this many pixels.
+ERROR_MISFITS, MAX_ERROR = 2.0, 1.0
 
 
 def flow_estimator() -> cv2.DISOpticalFlow:
@@ -33,15 +34,16 @@ def over_ground(flow: Flow, previous: Grey, camera_travel: float) -> tuple[Flow,
     height, width = previous.shape
     cells = max(width // GROUND_CELL, 1), max(height // GROUND_CELL, 1)
     coarse = cv2.resize(flow[::4, ::4], cells, interpolation=cv2.INTER_AREA)
-    limit = MAX_PARALLAX * camera_travel
-    coarse = cv2.merge([cv2.medianBlur(axis, 5) for axis in cv2.split(coarse)]).clip(-limit, limit)
+    coarse = cv2.merge([cv2.medianBlur(axis, 5) for axis in cv2.split(coarse)])
+    # A camera that only shakes leaves no misfit, and then a crowd must not pass for the ground.
+    misfit = float(np.median(np.linalg.norm(coarse, axis=-1)))
+    limit = min(MAX_PARALLAX * camera_travel, PARALLAX_MISFITS * misfit)
+    coarse = coarse.clip(-limit, limit)
     ground = cv2.resize(coarse, (width, height))
     mode = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     previous = cv2.remap(previous, ground, None, mode, borderMode=cv2.BORDER_REPLICATE)
     flow = flow - ground
     # Where the ground's flow jumps, as at the edge of a tree, the median is the least sure.
     jump = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=-1)
-    error = cv2.resize(
-        jump / 2 + min(ERROR_SHARE * (1 + camera_travel), MAX_ERROR), (width, height)
-    )
+    error = cv2.resize(jump / 2 + min(ERROR_MISFITS * misfit, MAX_ERROR), (width, height))
     return flow, previous, cv2.magnitude(*cv2.split(flow)) > error

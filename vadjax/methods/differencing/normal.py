@@ -22,6 +22,7 @@ PRIOR_SECONDS = 5.0  # A place counts the whole scene's values as this much of i
 PLACE_BLOCKS = (1.0, 1.0)
 LEVEL_BLOCKS = (12.0, 1.5)
 BINS = 128
+SAMPLED_BLOCKS = 32  # For the initial model.
 ODD_SHARE = 0.04  # At most this share of the frames is left out as not normal after all,
 ODD_FACTOR = 1.5  # where a frame's peak exceeds the 90th percentile of peaks by this factor.
 
@@ -168,8 +169,8 @@ def _blurred(counts: np.ndarray, sigmas: tuple[float, float]) -> np.ndarray:
 def _typical_series(
     values: Float[np.ndarray, "frame down across"], active: Bool[np.ndarray, "frame down across"]
 ) -> list[Float[np.ndarray, " time"]]:
-    """The latest active values of a batch of blocks, each chosen as often as it is active."""
+    """The latest active values of some blocks, each chosen as often as it is active."""
     values, active = values.reshape(len(values), -1), active.reshape(len(active), -1)
     share = active.sum(axis=0).cumsum() / active.sum()
-    chosen = np.searchsorted(share, (np.arange(predictor.BATCH) + 0.5) / predictor.BATCH)
+    chosen = np.searchsorted(share, (np.arange(SAMPLED_BLOCKS) + 0.5) / SAMPLED_BLOCKS)
     return [values[active[:, block], block][-500:] for block in chosen]

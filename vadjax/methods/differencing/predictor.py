@@ -7,8 +7,6 @@ from ml_collections import ConfigDict
 # The weights of the latest values, oldest first, and then a constant.
 Filters = Float[np.ndarray, "series tap"]
 
-BATCH = 32  # One shape, so that the search compiles once.
-
 
 def autocovariances(
     ar: Float[np.ndarray, "series p"], ma: Float[np.ndarray, "series q"], count: int
@@ -68,22 +66,13 @@ def searched_filters(
 
     count, width = history.shape
     valid_first = (np.arange(width) - lengths[:, None]) % width
-    padding = -count % BATCH
-    series = np.pad(np.take_along_axis(history, valid_first, 1), ((0, padding), (0, 0)), "edge")
-    lengths = np.pad(lengths, (0, padding), "edge")
-    fits = [
-        arima.search(
-            series[first : first + BATCH].astype(np.float32),
-            tuple(config.arima.max_order),
-            lengths=lengths[first : first + BATCH].astype(np.int32),
-            criterion=config.arima.criterion,
-        )
-        for first in range(0, count, BATCH)
-    ]
-    order, ar, ma, mean, ok = (
-        np.concatenate([getattr(fit, name) for fit in fits])[:count]
-        for name in ("order", "ar", "ma", "mean", "ok")
+    fits = arima.search(
+        np.take_along_axis(history, valid_first, 1).astype(np.float32),
+        config.arima.max_order,
+        lengths=lengths,
+        criterion=config.arima.criterion,
     )
+    order, ar, ma, mean, ok = map(np.asarray, (fits.order, fits.ar, fits.ma, fits.mean, fits.ok))
     filters = np.zeros((count, config.arima.frames + 1))
     filters[ok] = forecast_filters(order[ok, 1], ar[ok], ma[ok], mean[ok], config.arima.frames)
     return filters, ok
