@@ -18,7 +18,7 @@ from vadjax.methods import build_method
 from vadjax.scoring.alarms import Peaks
 from vadjax.scoring.model import Model, Scene
 from vadjax.scoring.tails import Tail
-from vadjax.storage import write_json
+from vadjax.storage import checkpointing, write_json
 
 FORMAT_VERSION = 1
 CONFIG, RUN, ARRAYS, LOCK = "config.json", "run.json", "model", ".lock"
@@ -98,7 +98,8 @@ def save_model(workdir: Path, model: Model) -> None:
 
     arrays: dict[str, np.ndarray] = {}
     learnt = _packed({"scenes": model.scenes, "tails": model.tails, "state": model.state}, arrays)
-    ocp.save((workdir / ARRAYS).absolute(), arrays, overwrite=True)
+    with checkpointing(workdir):
+        ocp.save((workdir / ARRAYS).absolute(), arrays, overwrite=True)
     facts = {
         "format": FORMAT_VERSION,
         "versions": {name: version(name) for name in ("vadjax", "jax", "flax", "opencv-python")},

@@ -17,7 +17,7 @@ from vadjax.scoring.alarms import AlarmRule, merged_runs
 from vadjax.scoring.events import Event, EventFinder
 from vadjax.scoring.loop import Scored
 from vadjax.scoring.model import Model
-from vadjax.storage import atomic, write_json
+from vadjax.storage import atomic, remove_partials, write_json
 
 SCORES, REGIONS, EVENTS, FACTS = "scores.csv", "regions.csv", "events.json", "clip.json"
 
@@ -108,6 +108,7 @@ class ClipResults:
             "notes": self.notes,
         }
         write_json(self.folder / FACTS, facts)
+        remove_partials(self.folder)
 
     def _noted(self, changes: list[tuple[str, Event]]) -> list[tuple[str, Event]]:
         self._ended += [event for kind, event in changes if kind == "end"]

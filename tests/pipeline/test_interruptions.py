@@ -1,0 +1,90 @@
+"""What was finished stays, and a rerun ends with the same result."""
+
+import json
+import resource
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+import vadjax
+from tests.pipeline.scene import command, film, run_command, run_detect, scores
+from vadjax import train
+from vadjax.pipeline import runs
+
+pytestmark = pytest.mark.slow
+
+PATIENCE_SECONDS = 300
+
+
+def kill_once(condition, *words):
+    with subprocess.Popen(command(*words), stderr=subprocess.DEVNULL) as process:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition() and process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.002)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+
+
+def test_training_killed_at_each_stage_ends_as_an_unbroken_run(normal, incident, tmp_path):
+    flags = [f"--config.data.root={normal}", "--config.method=tae", "--config.train.epochs=60"]
+    assert train.main([*flags, f"--workdir={tmp_path / 'whole'}"]) == 0
+    broken, cache = tmp_path / "broken", tmp_path / "cache"
+    flags += [f"--workdir={broken}", f"--config.extract.dir={cache}"]
+    flags += ["--config.train.checkpoint_seconds=0.2"]
+    for stage in (
+        lambda: any(cache.glob("*.npz")),
+        lambda: any(broken.glob("hold-out/**/_CHECKPOINT_METADATA")),
+        lambda: any(broken.glob("model*")),
+    ):
+        kill_once(stage, "train", *flags)
+    assert train.main(flags) == 0
+    whole, resumed = (vadjax.load(tmp_path / name) for name in ("whole", "broken"))
+    assert resumed.thresholds == whole.thresholds
+    np.testing.assert_array_equal(
+        resumed.score(incident).frames.score, whole.score(incident).frames.score
+    )
+
+
+def test_a_killed_detect_keeps_finished_clips_and_leaves_no_half_file(run, incident, tmp_path):
+    second, out = tmp_path / "second.mp4", tmp_path / "out"
+    film(20, seed=5).write(second)
+    flags = [f"--workdir={run}", f"--out={out}", incident, second]
+    kill_once(
+        lambda: any(p.stat().st_size > 99 for p in out.glob("second/*.csv")), "detect", *flags
+    )
+    assert json.loads((out / "incident" / "clip.json").read_text())["frames"] == 80
+    assert [path for path in (out / "second").iterdir() if not path.name.startswith(".")] == []
+
+    assert run_detect(run, out, second) == 0
+    assert len(scores(out / "second")) == 200
+    assert not list(out.glob("*/.*"))
+
+
+def without_room(limit):
+    """Writes past `limit` bytes fail, as on a full disk."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+
+def test_a_full_disk_leaves_earlier_results_whole(run, incident, tmp_path):
+    assert run_detect(run, tmp_path, incident) == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "incident").iterdir()}
+    flags = [f"--workdir={run}", f"--out={tmp_path}", incident]
+    done = run_command("detect", *flags, preexec_fn=without_room(8000))
+    assert done.returncode == 1
+    assert "File too large" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert {path: path.read_bytes() for path in (tmp_path / "incident").iterdir()} == before
+
+
+@pytest.mark.parametrize("method", ["kinematics", "tae"])
+def test_a_full_disk_leaves_no_run_that_passes_for_trained(run, normal, tmp_path, method):
+    flags = [f"--config.data.root={normal}", f"--workdir={tmp_path}", f"--config.method={method}"]
+    flags += ["--config.train.epochs=1"]
+    done = run_command("train", *flags, preexec_fn=without_room(20_000))
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    assert not runs.is_trained(tmp_path)
+    assert train.main(flags) == 0

@@ -1,0 +1,73 @@
+"""Installed copies, run from outside the checkout. They borrow this environment's libraries."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repository")
+    for name in ("vadjax", "configs"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+    for words in (("init",), ("add", "."), (*author, "commit", "-m", "Copy")):
+        run("git", *words, cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_demo_and_a_shipped_config(repository, tmp_path_factory, source):
+    # Both share one folder, so that the second finds the demo's footage and measurements.
+    site, work = tmp_path_factory.mktemp("site"), tmp_path_factory.getbasetemp()
+    package = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", f"--outdir={site}", repository)
+        (package,) = site.glob("*.whl")
+    run(sys.executable, "-m", "pip", "install", "--no-deps", f"--target={site}", package)
+    options = {"cwd": work, "env": os.environ | {"PYTHONPATH": str(site)}}
+    where = run(sys.executable, "-c", "import vadjax; print(vadjax.__file__)", **options)
+    assert where.stdout.startswith(str(site))
+
+    script, demo = site / "bin" / "vadjax", work / "runs" / "demo"
+    printed = run(script, "demo", **options).stderr
+    assert "synthetic" in printed.splitlines()[0]
+    assert printed.splitlines()[-1] == f"Report: {(demo / 'report.html').as_uri()}"
+    events = json.loads((demo / "results" / "incidents" / "events.json").read_text())
+    for second in (5.5, 13.5, 22.0):
+        assert any(event["first_time"] < second < event["last_time"] for event in events)
+    assert json.loads((demo / "results" / "quiet" / "events.json").read_text()) == []
+
+    data = ("--config.data.name=synthetic", f"--config.data.root={demo / 'footage'}")
+    run(
+        script,
+        "train",
+        "--config=arima_ped2",
+        *data,
+        f"--workdir={source}",
+        "--no-video",
+        **options,
+    )
+    trained = json.loads((work / source / "metrics.json").read_text())
+    assert trained["auc"] > 0.7
+    for flags in (["--no-video"], [f"--predictions={source}/predictions"]):
+        run(script, "evaluate", f"--workdir={source}", *flags, **options)
+        again = json.loads((work / source / "metrics.json").read_text())
+        assert (again["auc"], again["rbdc"]) == (trained["auc"], trained["rbdc"])
