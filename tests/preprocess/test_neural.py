@@ -164,7 +164,7 @@ def test_sam_takes_hub_weights_and_a_pth_alike(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"classes": ("persons",)}, "no class 'persons'; it has person, bicycle"),
+        ({"classes": ("persons",)}, "no class 'persons'; it has airplane, apple"),
         ({"detector": TINY}, "is no detector"),
         ({"detector": "mine.pt"}, "neither a file nor a model that Ultralytics publishes"),
         ({"segmenter": "detector"}, "needs YOLO segmentation weights"),

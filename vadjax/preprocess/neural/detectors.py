@@ -102,7 +102,9 @@ class Yolo:
 def _class_ids(known: Mapping[int, str], classes: Sequence[str]) -> list[int]:
     ids = {name.lower(): int(number) for number, name in known.items() if name != "N/A"}
     if unknown := [name for name in classes if name not in ids]:
-        raise SetupError(f"the detector has no class {unknown[0]!r}; it has {', '.join(ids)}")
+        raise SetupError(
+            f"the detector has no class {unknown[0]!r}; it has {', '.join(sorted(ids))}"
+        )
     return [ids[name] for name in classes]
 
 

@@ -24,6 +24,7 @@ from vadjax.tracks.tracing import Patch, window
 TILES = {(96, 224): (0.3, 0.1), (160, 160): (0.2, 0.2), (224, 96): (0.1, 0.3)}
 CORNER = 448  # Of the tile, in the picture that the network expects.
 MASK_LEVEL = -1.0  # On tiles, the usual level of 0 gives masks that are a little too thin.
+OUTSIDE = (124, 116, 104)  # Past the frame. Repeating its edge would stretch the objects on it.
 BATCH = {"cpu": 8}  # Tiles at a time, so that they stay in the cache; 128 on other devices.
 
 
@@ -155,7 +156,7 @@ def _tile(image: Rgb, to_tile: Float[np.ndarray, "2 2"], tile: tuple[int, int]) 
         _affine(zoom * fine, shift * fine),
         size,
         flags=flags,
-        borderMode=cv2.BORDER_REPLICATE,
+        borderValue=OUTSIDE,
     )
     return cv2.resize(sampled, tile, interpolation=cv2.INTER_AREA)
 
