@@ -8,7 +8,8 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -45,6 +46,27 @@ class Parser(argparse.ArgumentParser):
         if configurable:
             self.add_argument("--config", help="a config file, or a shipped name like tae_avenue")
             self.add_argument("--list-settings", action="store_true", help="print them and stop")
+        self.set_defaults(require_device=None, require_extracted=False, hosts=None, host=None)
+        if name in ("train", "sweep"):
+            self._add_cluster_flags(over_hosts=name == "sweep")
+
+    def _add_cluster_flags(self, over_hosts: bool) -> None:
+        add = self.add_argument_group("cluster jobs").add_argument
+        add(
+            "--require-device",
+            type=str.lower,
+            choices=("gpu", "tpu", "cpu"),
+            help="fail at once unless JAX runs on one",
+        )
+        add("--require-extracted", action="store_true", help="fail at once if extract is not done")
+        if over_hosts:
+            add(
+                "--hosts",
+                type=_coordinator,
+                metavar="auto|ADDRESS:PORT",
+                help="join a job's other hosts: auto under Slurm or on TPUs, else host 0's address",
+            )
+            add("--host", type=_shard, metavar="I/N", help="with an address: this is host I of N")
 
     def error(self, message: str) -> NoReturn:
         message = re.sub(r"://\S+", "://...", message)  # A URL may hold a password.
@@ -86,6 +108,13 @@ def _shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _coordinator(text: str) -> str:
+    match = re.fullmatch(r"auto|[^\s/]+:([0-9]+)", text)
+    if not match or not 0 < int(match[1] or 1) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither auto nor ADDRESS:PORT")
+    return text
+
+
 def user_path(text: str) -> Path:
     """A shell leaves `~` alone after an equals sign."""
     return Path(text).expanduser()
@@ -105,13 +134,46 @@ def run_command(
     _log_to_stderr()
     _keep_compilations()
     try:
-        return (_list_settings if getattr(flags, "list_settings", False) else action)(flags) or 0
+        if getattr(flags, "list_settings", False):
+            _list_settings(flags)
+            return 0
+        with _among_hosts(flags):
+            _check_requirements(flags)
+            return action(flags) or 0
     except (InputError, OSError) as error:
         logging.getLogger("vadjax").error("%s", error)
         return 1
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from what was finished.", file=sys.stderr)
         return 130
+
+
+@contextmanager
+def _among_hosts(flags: argparse.Namespace) -> Iterator[None]:
+    """Host 0 alone prints results, and none leaves before the others are done."""
+    if not (flags.hosts or flags.host):
+        yield
+        return
+    from vadjax import cluster
+
+    index = cluster.join(flags.hosts or "auto", flags.host)
+    with redirect_stdout(None if index else sys.stdout):
+        yield
+    cluster.gathered(None)
+
+
+def _check_requirements(flags: argparse.Namespace) -> None:
+    if flags.require_device:
+        from vadjax.cluster import require_device
+
+        require_device(flags.require_device)
+    if flags.require_extracted:
+        from vadjax.pipeline import readiness
+
+        if getattr(flags, "tables", False):
+            readiness.require_tables_extracted(flags.overrides)
+        else:
+            readiness.require_extracted(config_from(flags))
 
 
 def _list_settings(flags: argparse.Namespace) -> None:

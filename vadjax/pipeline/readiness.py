@@ -1,0 +1,58 @@
+"""Whether `extract` has done all that a training job would otherwise stop to do."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from vadjax import published
+from vadjax.clip import Clip
+from vadjax.config import load_config
+from vadjax.datasets import Dataset, load_dataset
+from vadjax.datasets.layout import some
+from vadjax.errors import InputError
+from vadjax.footage import Input
+from vadjax.pipeline.benchmarking import labelled_clips
+from vadjax.pipeline.selection import select
+from vadjax.preprocess import track_settings
+from vadjax.storage import cache_folder
+from vadjax.video.fingerprint import fingerprint
+
+
+def require_extracted(config: ConfigDict, dataset: Dataset | None = None) -> None:
+    method, _, dataset = select(config, dataset or load_dataset(config))
+    splits = {"train": dataset.train, "test": labelled_clips(dataset)}
+    missing = [
+        f"{split}/{clip.name}"
+        for split, clips in splits.items()
+        for clip in clips
+        if not _is_extracted(clip, config, method.needs)
+    ]
+    if missing:
+        raise InputError(
+            f"{len(missing)} of {sum(map(len, splits.values()))} clips of {dataset.name} are not "
+            f"extracted ({some(missing)}); run vadjax extract with the same settings"
+        )
+
+
+def require_tables_extracted(overrides: Mapping[str, str]) -> None:
+    """For each data set of the paper's tables that is at hand. Its models share their tracks."""
+    for name in published.CONTOUR_DATASETS:
+        config = load_config(f"tae_{name}", overrides)
+        if config.data.name != name:
+            continue
+        try:
+            dataset = load_dataset(config)
+        except InputError:
+            continue
+        if dataset.train and labelled_clips(dataset):
+            require_extracted(config, dataset)
+
+
+def _is_extracted(clip: Clip, config: ConfigDict, needs: frozenset[Input]) -> bool:
+    """Ready tracks that are used as they are need no extraction."""
+    settings = track_settings(clip, config, "outlines" in needs)
+    if needs == {"blocks"} or settings["preset"] == "ready":
+        return True
+    folder = Path(config.extract.dir or cache_folder() / "tracks").expanduser()
+    return (folder / f"{fingerprint(clip, settings)}.npz").exists()
