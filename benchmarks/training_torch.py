@@ -80,7 +80,8 @@ NETWORKS: dict[str, Callable[[], nn.Module]] = {
 def stepper(name: str, rate: float, compiled: bool) -> Callable[..., Any]:
     """A function that takes one step of fused Adam on a batch."""
     torch.set_flush_denormal(True)  # As XLA does; the moments of dead units are slow otherwise.
-    torch._dynamo.config.allow_rnn = True
+    # By default `nn.RNN` stays eager. Traced, each of the C-RNN's 128 steps gets its own C++ build.
+    torch._dynamo.config.allow_rnn = name == "rrnn"
     network = NETWORKS[name]()
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
     loss = torch.compile(network) if compiled else network

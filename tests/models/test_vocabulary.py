@@ -6,8 +6,9 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.svm import SVC, OneClassSVM
 
 from vadjax.config import default_config
+from vadjax.models.compiling import compiled
 from vadjax.models.distances import all_squared_distances, chi_squared
-from vadjax.models.svm import classify
+from vadjax.models.svm import Machines, _classify, classify
 from vadjax.models.vocabulary import DISCARDED, cluster, learn
 
 
@@ -51,6 +52,13 @@ def test_labels_and_novelty_match_scikit_learn(classes):
     border = OneClassSVM(gamma=2.0, nu=settings.novelty_nu, tol=1e-6).fit(counts / 99)
     spread = border.decision_function(counts / 99).std()
     np.testing.assert_allclose(decisions, border.decision_function(new / 99) / spread, atol=1e-3)
+
+
+def test_labelling_does_not_copy_the_support_vectors():
+    support, floats = np.zeros((1024, 6000), np.int8), np.zeros((4, 1024), np.float32)
+    machines = Machines(support, np.zeros(1024, np.int32), floats, floats[:, 0], floats[0, :2])
+    program = compiled(_classify).lower(machines, support[:32]).compile()
+    assert program.memory_analysis().temp_size_in_bytes < support.nbytes
 
 
 def test_the_search_passes_over_a_machine_that_cannot_fit():

@@ -7,13 +7,17 @@ from jaxtyping import Array, Float, Int
 
 from vadjax.models.batches import padded
 from vadjax.models.compiling import compiled
+from vadjax.models.layers import stored
 
 TILE = 256
 
 
 def chi_squared(counts: Int[np.ndarray, "row bin"]) -> Float[np.ndarray, " pair"]:
-    """Half the sum of (a - b)² / (a + b) for every two rows, in SciPy's condensed order."""
-    size, run = len(counts), compiled(_chi_squared_tile)
+    """Half the sum of (a - b)² / (a + b) for every two rows, in SciPy's condensed order.
+
+    The number of bins must be a multiple of four.
+    """
+    size, run = len(counts), compiled(_chi_squared_tile, one_core=True)
     tiles = _column_tiles(counts)
     condensed = np.empty(size * (size - 1) // 2)
     filled = 0
@@ -27,13 +31,18 @@ def chi_squared(counts: Int[np.ndarray, "row bin"]) -> Float[np.ndarray, " pair"
 
 
 def _chi_squared_tile(a: Int[Array, "bin row"], b: Int[Array, "bin other"]) -> Array:
-    """One bin at a time over a whole tile: the sums stay in cache, and no lanes are added up."""
+    """Bin after bin over a whole tile: the sums stay in cache, and no lanes are added up."""
 
     def add(total: Array, bins: tuple[Array, Array]) -> tuple[Array, None]:
-        x, y = bins[0][:, None], bins[1][None]
-        return total + (x - y) ** 2 / jnp.maximum(x + y, 1), None
+        xs, ys = stored([side.astype(jnp.float32) for side in bins])
+        pairs = [(x[:, None], y[None]) for x, y in zip(xs, ys, strict=True)]
+        terms = [((x - y) ** 2, jnp.maximum(x + y, 1)) for x, y in pairs]
+        for (p, q), (r, s) in (terms[:2], terms[2:]):
+            total += (p * s + r * q) / (q * s)
+        return total, None
 
-    bins = (a.astype(jnp.float32), b.astype(jnp.float32))
+    # Four bins a step, as two fractions: division is what takes the time.
+    bins = (a.reshape(-1, 4, a.shape[1]), b.reshape(-1, 4, b.shape[1]))
     return jax.lax.scan(add, jnp.zeros((a.shape[1], b.shape[1]), jnp.float32), bins)[0] / 2
 
 

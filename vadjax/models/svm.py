@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from vadjax.models.compiling import compiled
 from vadjax.models.distances import squared_distances
+from vadjax.models.layers import stored
 from vadjax.models.network import PRECISION
 
 
@@ -38,14 +39,15 @@ def classify(
 
 
 def _classify(machines: Machines, counts: Int[Array, "row *bin"]) -> tuple[Array, Array]:
-    columns = counts.reshape(len(counts), -1).T
+    # Flat, the transpose must be carried out. If it is not, XLA widens the support to int32.
+    columns = stored(counts.reshape(len(counts), -1).T.ravel()).reshape(-1, len(counts))
     distances = squared_distances(machines.support, machines.norms, columns).astype(jnp.float32)
 
     def decide(which: slice, gamma: Array) -> Array:
         sums = jnp.dot(machines.dual[which], jnp.expm1(-gamma * distances), precision=PRECISION)
         return sums + machines.offset[which, None]
 
-    pairs = decide(slice(-1), machines.gamma[0])
+    pairs = decide(slice(None), machines.gamma[0])[:-1]  # Slicing first would copy the matrix.
     classes = int(np.sqrt(2 * len(pairs))) + 1
     first, second = np.triu_indices(classes, 1)
     winners = jnp.where(pairs > 0, first[:, None], second[:, None])
