@@ -17,7 +17,7 @@ from vadjax.video.read import read_frames
 from vadjax.video.write import video_writer
 
 # From a frame's number and a generator to the camera's x, y, degrees and zoom.
-Path = Callable[[int, np.random.Generator], tuple[float, float, float, float]]
+Route = Callable[[int, np.random.Generator], tuple[float, float, float, float]]
 
 
 def shake(number: int, rng: np.random.Generator) -> tuple[float, float, float, float]:
@@ -31,7 +31,7 @@ def hover(number: int, rng: np.random.Generator) -> tuple[float, float, float, f
 
 
 # Each camera's path, and the margin in pixels that keeps the whole scene in view.
-CAMERAS: dict[str, tuple[Path, tuple[int, int]]] = {
+CAMERAS: dict[str, tuple[Route, tuple[int, int]]] = {
     "shaken": (shake, (0, 0)),
     "hovering": (hover, (40, 20)),
 }
@@ -60,7 +60,7 @@ def dataset(name: str, camera: str = "") -> Dataset:
 
 def refilmed(clip: Clip, name: str, camera: str) -> Clip:
     """Around the scene lies a still mirror image of its first frame."""
-    path, margin = CAMERAS[camera]
+    route, margin = CAMERAS[camera]
     video = cache_folder() / "refilmed" / f"{name}_{camera}_{clip.name}.mp4"
     size = clip.size[0] + 2 * margin[0], clip.size[1] + 2 * margin[1]
     if not video.exists():
@@ -70,7 +70,7 @@ def refilmed(clip: Clip, name: str, camera: str) -> Clip:
         with video_writer(video, clip.fps, size, quality=12) as write:
             for frame in read_frames(clip):
                 world[pad:-pad, pad:-pad] = frame.image
-                x, y, degrees, zoom = path(frame.number, rng)
+                x, y, degrees, zoom = route(frame.number, rng)
                 view = cv2.getRotationMatrix2D(np.divide(world.shape[1::-1], 2), degrees, zoom)
                 view[:, 2] += np.add((x, y), margin) - pad
                 write(cv2.warpAffine(world, view, size))

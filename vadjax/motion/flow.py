@@ -8,6 +8,7 @@ from vadjax.motion.picture import Grey, Mask
 
 Flow = Float[np.ndarray, "height width 2"]
 
+FLOW_NOISE = 0.1
 GROUND_CELL = 20  # The ground's flow is the median over five by five cells of this many pixels.
 # Parallax is at most this share of the camera's motion, and this many times its own median.
 MAX_PARALLAX, PARALLAX_MISFITS = 0.5, 10.0
@@ -36,7 +37,9 @@ def over_ground(flow: Flow, previous: Grey, camera_travel: float) -> tuple[Flow,
     coarse = cv2.resize(flow[::4, ::4], cells, interpolation=cv2.INTER_AREA)
     coarse = cv2.merge([cv2.medianBlur(axis, 5) for axis in cv2.split(coarse)])
     # A camera that only shakes leaves no misfit, and then a crowd must not pass for the ground.
-    misfit = float(np.median(np.linalg.norm(coarse, axis=-1)))
+    misfit = float(np.median(np.linalg.norm(coarse, axis=-1))) - FLOW_NOISE
+    if misfit <= 0:
+        return flow, previous, np.ones(previous.shape, bool)
     limit = min(MAX_PARALLAX * camera_travel, PARALLAX_MISFITS * misfit)
     coarse = coarse.clip(-limit, limit)
     ground = cv2.resize(coarse, (width, height))

@@ -29,7 +29,7 @@ from vadjax.motion.table import Blocks
 from vadjax.plugins import load_object
 from vadjax.video.frame import Frame
 
-VERSION = 4  # Raise it when the same settings give other blocks: they are cached on disk.
+VERSION = 5  # Raise it when the same settings give other blocks: they are cached on disk.
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
