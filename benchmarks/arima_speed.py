@@ -22,7 +22,7 @@ from statsmodels.tsa.arima.model import ARIMA
 
 from vadjax import arima
 
-BATCH, LIBRARY_SERIES, MANY = 4096, 4, 100_000
+BATCH, LIBRARY_SERIES, MANY = 2048, 3, 100_000
 
 
 def seconds(function: Callable[[], Any], repeats: int = 1) -> np.ndarray:
@@ -68,7 +68,7 @@ def compare(series: np.ndarray) -> dict[str, np.ndarray]:
         "search, warm start": functools.partial(arima.search, start=earlier, table=True),
     }
     rates = {
-        name: len(series) / seconds(functools.partial(run, series), 4) for name, run in ours.items()
+        name: len(series) / seconds(functools.partial(run, series), 3) for name, run in ours.items()
     }
     for name, run in LIBRARIES.items():
         run(series[:1])

@@ -16,6 +16,12 @@ def assert_same(first, second):
     jax.tree.map(np.testing.assert_array_equal, first, second)
 
 
+def assert_alike(first, second):
+    """Another compiled program rounds differently, which may rarely lead to another peak."""
+    assert np.mean(abs(first.aic - second.aic) < 0.02) > 0.9
+    assert np.mean(abs(first.forecast - second.forecast) < 0.02) > 0.9
+
+
 def rows(fit, index):
     return jax.tree.map(lambda x: np.asarray(x)[index], fit)
 
@@ -177,7 +183,7 @@ def test_bad_input_is_refused(arguments, message):
 @pytest.mark.slow
 def test_a_callers_jit_equals_a_batch_whichever_fields_it_keeps():
     series = np.tile(SERIES, (15, 1))
-    assert_same(jax.jit(jax.vmap(arima.search))(series), arima.search(series))
+    assert_alike(jax.jit(jax.vmap(arima.search))(series), arima.search(series))
     skipped = jax.jit(lambda n: arima.search(SERIES, lengths=n).skipped)(30)
     np.testing.assert_array_equal(skipped, arima.search(SERIES, lengths=30).skipped)
 
@@ -189,7 +195,7 @@ def test_the_form_without_cpu_hints_agrees(monkeypatch):
     jax.clear_caches()
     found = arima.search(SERIES)
     jax.clear_caches()
-    assert np.mean(abs(found.aic - expected.aic) < 0.02) > 0.9
+    assert_alike(found, expected)
 
 
 @pytest.mark.slow
@@ -217,6 +223,8 @@ def test_a_warm_fit_climbs_the_peak_that_it_is_given():
     up, down = (arima.fit(series, (1, 0, 1), start=start) for start in starts)
     assert np.median(up.ar) > 0.3 and np.median(down.ar) < -0.3
     assert (arima.fit(series, (1, 0, 1), start=cold).loglik - cold.loglik).min() > -0.01
+    smaller = arima.fit(series, (1, 0, 0), start=cold._replace(ar=[0.2, 0.5], ma=[0.3, 0.3]))
+    assert_matches_statsmodels(series[0], rows(smaller, 0))
 
 
 @pytest.mark.slow

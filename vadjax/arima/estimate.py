@@ -114,7 +114,8 @@ def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
         criterion=np.int32(CRITERIA.index(grid.criterion)),
     )
     if start is not None:
-        start = xp.concatenate([padded(x[..., :lags], lags, axis=-1) for x in start], -1)
+        ar, ma = start[0][..., : grid.p[-1]], start[1][..., : grid.q[-1]]
+        start = xp.concatenate([padded(x, lags, axis=-1) for x in (ar, ma)], -1)
         margins = [(0, 0), (0, 0), *((r.start, side - r.stop) for r in (grid.p, grid.q)), (0, 0)]
         start = xp.pad(start.swapaxes(1, 2), margins).reshape(-1, side**2, 2 * lags)
     d = xp.tile(np.int32(grid.d), count)

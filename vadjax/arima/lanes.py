@@ -7,6 +7,7 @@ That form cannot hold a library call, so kernels use no matmul and no reduction 
 """
 
 import functools
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,8 +27,8 @@ PLAIN_CPU_LANES, ACCELERATOR_LANES = 1 << 9, 1 << 16
 CALL_VALUES = 1 << 16
 # From this many chunks on, a caller's own jit runs two halves at once.
 SPLIT_CHUNKS = 16
-# The hints below are XLA's internals, so they go only to releases that the tests have passed on.
-FIRST_UNTRIED_JAX = (0, 11)
+# The hints below are XLA's internals, so releases newer than those tried do without them.
+FIRST_UNTRIED_JAX = (0, 13)
 
 # Takes settings that all rows share, and a tree of arrays with lanes last; returns such a tree.
 Kernel = Callable[[Any, Any], Any]
@@ -82,10 +83,8 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
     """
     if is_traced(rows) or not _takes_hints():
         return jax.tree.map(namespace(rows).asarray, _map_on_device(kernel, shared, rows))
-    count, widest = (
-        _count(rows),
-        max(np.prod(x.shape[1:], dtype=int) for x in jax.tree.leaves(rows)),
-    )
+    count = _count(rows)
+    widest = max(math.prod(x.shape[1:]) for x in jax.tree.leaves(rows))
     capacity = max(1, CALL_VALUES // (CPU_LANES * widest))
     chunks = np.split(np.argsort(cost, kind="stable"), range(CPU_LANES, count, CPU_LANES))
     share = min(capacity, -(-len(chunks) // _cores()))
@@ -96,8 +95,11 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
         return shared, part, np.int32(-(-len(index) // CPU_LANES))
 
     def call(index: np.ndarray) -> Any:
-        return jax.tree.map(lambda x: np.asarray(x)[: len(index)], compiled(*arguments(index)))
+        with jax.enable_x64(wide):  # The caller's setting may hold in its own thread alone.
+            result = compiled(*arguments(index))
+        return jax.tree.map(lambda x: np.asarray(x)[: len(index)], result)
 
+    wide = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
     compiled = _on_host.lower(kernel, *arguments(calls[0])).compile()
     with ThreadPoolExecutor(_cores()) as pool:
         parts = list(pool.map(call, calls))

@@ -16,12 +16,12 @@ from vadjax.arima.starts import Plan, Task
 # The largest partial autocorrelation: as near 1 as float32 coefficients can tell from it.
 EDGE = 1 - 1e-6
 # A run ends when it expects to lower the deviance by less than this.
-TOLERANCE = 1e-3
+TOLERANCE = 3e-4
 # It also ends when it would need this many steps, at its present pace, to catch up with the best.
 PATIENCE = 100
 # The most steps of one run, for each lag of the larger polynomial.
-STEPS_PER_LAG = 20
-FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS = 0.3, 0.5, 1e-5
+STEPS_PER_LAG = 30
+FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS = 0.3, 0.5, 1e-6
 # Powell's damping: one step may lower the curvature along itself to this share, and no further.
 DAMPING = 0.2
 # Steps between two looks for lanes that need their next start.
@@ -54,7 +54,7 @@ def to_partials(point: Float[Array, "parameter lane"]) -> tuple[Array, Array]:
     The likelihood falls away at an AR unit root, so tanh suits the AR half. It often peaks at an
     MA unit root, so the MA half follows a wave of parabolas that touches 1 and turns back.
     """
-    squashed, phase = EDGE * jnp.tanh(2 * point), point - 4 * jnp.round(point / 4)
+    squashed, phase = EDGE * jnp.tanh(2 * point), _phase(point)
     is_ar = _is_ar(point)
     partials = jnp.where(is_ar, squashed, EDGE * phase * (2 - abs(phase)))
     return partials, 2 * jnp.where(is_ar, (1 - squashed) * (1 + squashed), 1 - abs(phase))
@@ -86,7 +86,7 @@ def minimise(
     def look_up(number: Array, best: Best) -> tuple[Task, _Run]:
         task = Task(*(pick(field, number) for field in plan.tasks))
         point = pick(best.point, cell(task.p, task.source_q), row, lane)
-        phase = point - 4 * jnp.round(point / 4)
+        phase = _phase(point)
         ma = jnp.sign(phase) * jnp.minimum(1 - abs(1 - abs(phase)), task.reach)
         ma += (row == lags) * task.first + (row == lags + 1) * task.second
         return task, _begin(stored(jnp.where(_is_ar(point), point, ma)), data)
@@ -115,6 +115,11 @@ def minimise(
     number = jnp.where(idle, plan.size, 0)
     carry = number, *look_up(number, best), best
     return lax.while_loop(lambda carry: (carry[0] < plan.size).any(), work, carry)[3]
+
+
+def _phase(point: Array) -> Array:
+    """An MA coordinate within its period, from -2 to 2."""
+    return point - 4 * jnp.round(point / 4)
 
 
 def _is_ar(point: Array) -> Bool[Array, "parameter 1"]:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-# The first two MA coordinates that go with a pure AR fit: none, then three corners of the
-# invertible triangle's border. They were picked greedily, for the fewest missed peaks per step.
+# The first two MA coordinates that go with a pure AR fit: none, then three points near the border
+# of the invertible triangle. They were picked greedily, for the fewest missed peaks per step.
 MA_STARTS = ((0.0, 0.0), (0.75, 0.7), (-0.75, -0.7), (0.0, -0.7))
 # The gradient is zero at an MA unit root, so a start that is to leave one stands back from it.
 MA_STANDOFF = 0.8
@@ -49,8 +49,7 @@ def plan(max_p: int, max_q: int, lags: int, warm: tuple[tuple[int, int], ...] | 
     tasks = [Task(p, q, q, 1) for p, q in sorted(warm or (), reverse=True) if p + q]
     for p, q in warm or list(np.ndindex(max_p + 1, max_q + 1))[1:]:
         if q and not warm:
-            corners = MA_STARTS if max(p, q) <= 2 else MA_STARTS[:2]
-            tasks += dict.fromkeys(Task(p, q, 0, 0, *corner[:q]) for corner in corners)
+            tasks += dict.fromkeys(Task(p, q, 0, 0, *corner[:q]) for corner in MA_STARTS)
         if q or not warm:
             tasks.append(Task(p, q, q, MA_STANDOFF))
     spare = [Task(0, 0, 0, 0)] * ((len(MA_STARTS) + 1) * (lags + 1) ** 2 - len(tasks))
