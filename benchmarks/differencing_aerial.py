@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.differencing_footage import configured
 from vadjax.clip import Clip
-from vadjax.methods.differencing.consistency import lasting
+from vadjax.methods.differencing.consistency import MIN_OCCUPANCY, lasting
 from vadjax.pipeline.measure import load_footage
 
 
@@ -39,7 +39,7 @@ def following(folder: Path) -> Following:
     block = clip.size[0] / across
     walker = (x > left - 2 * block) & (x < left + width + block)
     walker &= (y > top - 2 * block) & (y < top + height + block)
-    occupied, feature = default.occupancy > 0, default.feature
+    occupied, feature = default.occupancy > MIN_OCCUPANCY, default.feature
     active = lasting(np.roll(occupied, 1, 0), occupied, np.roll(occupied, -1, 0))
     active &= feature > feature.mean()
     return Following(

@@ -183,6 +183,12 @@ def test_after_an_empty_scene_any_motion_is_anomalous():
     assert scores(walking(20), np.zeros((30, *GRID), np.float32)).min() > ALARM
 
 
+def test_specks_of_noise_are_not_active():
+    detector, test = method(), footage(walking(20, speed=50))
+    specks = replace(test, blocks=replace(test.blocks, occupancy=0.02 * test.blocks.occupancy))
+    assert not findings(detector, detector.fit([footage(walking(50))], None), specks).regions
+
+
 def test_f_frames_are_enough_and_fewer_are_refused():
     assert scores(with_runner(walking(30, 1), 10, 30), walking(10))[20] > ALARM
     with pytest.raises(TooLittleData, match="10 normal frames"):

@@ -11,7 +11,14 @@ from ml_collections import ConfigDict
 from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
-from vadjax.methods.differencing.consistency import WINDOW, BlockMap, BlockMask, lasting, supported
+from vadjax.methods.differencing.consistency import (
+    MIN_OCCUPANCY,
+    WINDOW,
+    BlockMap,
+    BlockMask,
+    lasting,
+    supported,
+)
 from vadjax.methods.differencing.histories import Histories
 from vadjax.methods.differencing.normal import Normal, learn, on_grid
 from vadjax.methods.differencing.patches import patches
@@ -123,7 +130,8 @@ class Differencing:
     def push(self, state: State, carry: Stream, chunk: Footage) -> tuple[Stream, Findings]:
         blocks = chunk.blocks
         assert blocks is not None
-        rows = zip(blocks.frame, blocks.feature, blocks.occupancy > 0, chunk.camera, strict=True)
+        occupied = blocks.occupancy > MIN_OCCUPANCY
+        rows = zip(blocks.frame, blocks.feature, occupied, chunk.camera, strict=True)
         scored = [frame for row in rows for frame in carry.push(Measured(*row))]
         return carry, _findings(scored, carry.clip)
 

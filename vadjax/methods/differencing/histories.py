@@ -32,35 +32,36 @@ class Histories:
     def push(
         self, feature: Values, scale: Values, active: Bool[np.ndarray, " block"]
     ) -> tuple[Values, Values]:
-        """Each block's residual in normal residual scales, and its value over the normal level."""
+        """Each block's residual in normal residual scales, and its value over the usual one."""
         settings, normal = self.config.arima, self.normal
         rows = np.flatnonzero(active)
         unit = scale[rows] * self.gain[rows]
         value = feature[rows] / unit
         forecast = predictor.forecast(self.filters[rows], self.values[rows])
         error = value * self._surge(value) - expected(forecast, normal.level, self.config)
+        # A value within the normal range, and above the forecast, is no change to recover from.
+        changed = (value > 1) | (error < 0)
         error = np.abs(error) if settings.sides == "both" else error
         size = error * unit if settings.threshold_unit == "feature" else error / normal.residual
         anomalous = size > settings.threshold
 
         self._remember(rows[~anomalous], value[~anomalous])
-        troubled = anomalous & (value > 1)
+        troubled = anomalous & changed
         self._recover(rows[troubled], value[troubled], feature < scale)
         self.frames += 1
         if settings.trust and self.frames % settings.interval == 0:
             self._search()
         score, ratio = np.zeros((2, len(feature)), np.float32)
         score[rows] = np.maximum(error, 0) / normal.residual
-        ratio[rows] = value / (normal.level or 1)
+        ratio[rows] = value / normal.usual
         return score, ratio
 
     def _surge(self, value: np.ndarray) -> float:
         """The picture's total motion over a busy frame's, or over its recent mean if higher."""
         total = float(value.sum()) / len(self.gain)
         surge = total / max(self.recent, self.normal.busy) if self.frames else 1.0
-        self.recent += (total - self.recent) * max(
-            self.period / SURGE_SECONDS, 1 / (self.frames + 1)
-        )
+        rate = np.clip(self.period / SURGE_SECONDS, 1 / (self.frames + 1), 1)
+        self.recent += float(rate) * (total - self.recent)
         return max(min(surge, self.config.arima.surge), 1.0)
 
     def _remember(self, rows: np.ndarray, value: np.ndarray) -> None:
@@ -88,7 +89,9 @@ class Histories:
         self.troubled_level[rows] += (value - self.troubled_level[rows]) * self.period / seconds
         self.gain -= (self.gain - 1) * as_of_old * (self.period / max(limit, self.period))
         settled = rows[seconds > limit]
-        self.gain[settled] *= np.maximum(self.troubled_level[settled] / (self.normal.level or 1), 1)
-        self.troubled_seconds[settled] = 0
-        self.values[settled], self.filters[settled] = self.normal.level, self.normal.filter
-        self.lengths[settled] = 0
+        if len(settled):
+            stretch = np.maximum(self.troubled_level[settled] / (self.normal.level or 1), 1)
+            self.gain[settled] *= stretch
+            self.values[settled] = (self.troubled_level[settled] / stretch)[:, None]
+            self.filters[settled] = self.normal.filter
+            self.troubled_seconds[settled] = self.lengths[settled] = 0

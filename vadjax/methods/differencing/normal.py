@@ -8,19 +8,27 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vadjax.footage import Footage
 from vadjax.methods.differencing import predictor
-from vadjax.methods.differencing.consistency import WINDOW, BlockMap, lasting, supported
+from vadjax.methods.differencing.consistency import (
+    MIN_OCCUPANCY,
+    WINDOW,
+    BlockMap,
+    lasting,
+    supported,
+)
 from vadjax.methods.differencing.view import View
 from vadjax.motion.picture import Size
 
 MAX_FRAMES = 20_000  # More are sampled, in stretches spread over all the footage.
 STRETCH = 100
 QUANTILE = 0.99  # Of a place's active values: the brisk end of normal.
-PRIOR_SECONDS = 5.0  # A place counts the whole scene's values as this much of its own.
-PLACE_BLOCKS = (1.0, 1.0)
-LEVEL_BLOCKS = (12.0, 1.5)
+# A place shares values with its neighbours, and borrows this much from the places at its height in
+# the picture, which are about as far away. Those borrow as much from the whole scene.
+PRIOR_SECONDS = 5.0
+PLACE_BLOCKS, BAND_BLOCKS = (1.0, 1.0), (12.0, 1.5)  # Gaussian sigmas, across and down.
 BINS = 128
 SAMPLED_BLOCKS = 32  # For the initial model.
 ODD_SHARE = 0.04  # At most this share of the frames is left out as not normal after all,
@@ -34,7 +42,8 @@ class Normal(NamedTuple):
         activity: Lambda f, which an active block's feature exceeds.
         scale: Each place's `QUANTILE`.
         pooled_scale: The whole scene's, for a camera that has turned away.
-        level: The typical active value.
+        level: The median active value.
+        usual: That of a block in the middle of a normal mover, to which ratios refer.
         busy: The mean of all blocks, with the inactive at 0, in a busy frame.
         residual: The spread of active values around what is expected of them.
         filter: The initial model, for blocks with a short history.
@@ -44,6 +53,7 @@ class Normal(NamedTuple):
     scale: BlockMap
     pooled_scale: float
     level: float
+    usual: float
     busy: float
     residual: float
     filter: Float[np.ndarray, " tap"]
@@ -71,9 +81,9 @@ def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
     feature, occupied, home = map(np.concatenate, zip(*_samples(footage), strict=True))
     activity = float(feature.mean())
     active = occupied & (feature > activity)
-    filter_ = np.zeros(config.arima.frames + 1)
     if not active.any():
-        return Normal(activity, np.ones(feature.shape[1:], np.float32), 1.0, 0.0, 1.0, 1.0, filter_)
+        scale, nothing = np.ones(feature.shape[1:], np.float32), np.zeros(config.arima.frames + 1)
+        return Normal(activity, scale, 1.0, 0.0, 1.0, 1.0, 1.0, nothing)
     prior = PRIOR_SECONDS * footage[0].clip.fps
     # One passing cyclist would set a high quantile, so a low one first finds such frames.
     rough, _ = _scales(feature, active, home, prior, 0.8)
@@ -81,30 +91,32 @@ def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
     scale, pooled = _scales(feature, active, home, prior, QUANTILE)
     feature[home] /= scale
     feature[~home] /= pooled
-    level = filter_[-1] = float(np.median(feature[active]))
+    level, usual = np.quantile(feature[active], (0.5, 0.85)).tolist()
     totals = (feature * active).mean(axis=(1, 2))
     # Weighted by themselves, so that the hours of an empty scene do not count.
     busy = float(np.quantile(totals, 0.8, weights=totals, method="inverted_cdf"))
+    residual, filter_ = _initial_model(_typical_series(feature, active), level, config)
+    return Normal(activity, scale, pooled, level, usual, busy, residual, filter_)
 
-    series = _typical_series(feature, active)
+
+def _initial_model(
+    series: list[Float[np.ndarray, " time"]], level: float, config: ConfigDict
+) -> tuple[float, Float[np.ndarray, " tap"]]:
+    """The residual scale, and of the models that each series' search finds, the best for all."""
     width = max(config.arima.history, config.arima.frames)
     padded = [np.concatenate([np.full(width, level), values]) for values in series]
-    windows = np.concatenate(
-        [np.lib.stride_tricks.sliding_window_view(values, width + 1) for values in padded]
-    )
+    windows = np.concatenate([sliding_window_view(values, width + 1) for values in padded])
+    models = np.append(np.zeros(config.arima.frames), level)[None]
     if config.arima.trust:
-        # Each sampled block's search proposes a model; the one that serves all of them is kept.
+        latest = np.stack([values[-width:] for values in padded])
         lengths = np.minimum([len(values) for values in series], width)
-        found, ok = predictor.searched_filters(
-            np.stack([v[-width:] for v in padded]), lengths, config
-        )
-        models = np.vstack([filter_, found[ok]])
-        errors = predictor.forecast(models[:, None], windows[:, :-1]) - windows[:, -1]
-        filter_ = models[np.abs(errors).mean(axis=1).argmin()]
-    errors = windows[:, -1] - expected(predictor.forecast(filter_, windows[:, :-1]), level, config)
+        found, ok = predictor.searched_filters(latest, lengths, config)
+        models = np.vstack([models, found[ok]])
+    forecasts = predictor.forecast(models[:, None], windows[:, :-1])
+    best = np.abs(forecasts - windows[:, -1]).mean(axis=1).argmin()
+    errors = windows[:, -1] - expected(forecasts[best], level, config)
     # 1.48 makes the median error a standard deviation; the floor is for footage with no noise.
-    residual = max(1.48 * float(np.median(np.abs(errors))), 0.05)
-    return Normal(activity, scale, pooled, level, busy, residual, filter_)
+    return max(1.48 * float(np.median(np.abs(errors))), 0.05), models[best]
 
 
 def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -122,7 +134,7 @@ def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarra
             states.append((view.home, view.zoom))
         home, zoom = np.array(states, np.float32)[rows].T
         around = (np.clip(rows + step, 0, len(part) - 1) for step in (-1, 0, 1))
-        occupied = lasting(*(part.blocks.occupancy[index] > 0 for index in around))
+        occupied = lasting(*(part.blocks.occupancy[index] > MIN_OCCUPANCY for index in around))
         feature = part.blocks.feature[rows] / zoom[:, None, None]
         yield on_grid(feature, grid), on_grid(occupied, grid), home > 0
 
@@ -152,9 +164,9 @@ def _scales(
     counts = np.bincount((place * BINS + bins)[home[frame]], minlength=active[0].size * BINS)
     counts = counts.reshape(*active.shape[1:], BINS).astype(np.float32)
     whole = np.bincount(bins, minlength=BINS) / len(bins)
-    level = _blurred(counts, LEVEL_BLOCKS) + prior_frames * whole
-    level /= level.sum(axis=-1, keepdims=True)
-    counts = _blurred(counts, PLACE_BLOCKS) + prior_frames * level
+    band = _blurred(counts, BAND_BLOCKS) + prior_frames * whole
+    band /= band.sum(axis=-1, keepdims=True)
+    counts = _blurred(counts, PLACE_BLOCKS) + prior_frames * band
     below = counts.cumsum(axis=-1) - counts
     wanted = quantile * counts.sum(axis=-1, keepdims=True)
     filled = np.clip((wanted - below) / np.maximum(counts, 1e-9), 0, 1).sum(axis=-1)
