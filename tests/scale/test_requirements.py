@@ -8,6 +8,11 @@ from scipy.io import savemat
 from vadjax import extract, sweep, train
 
 
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    monkeypatch.setattr(jax.distributed, "initialize", lambda **_: pytest.fail("it would connect"))
+
+
 def refusal(command, flags, workdir, capsys):
     capsys.readouterr()
     assert command.main([*flags, f"--workdir={workdir}"]) == 1

@@ -1,0 +1,52 @@
+"""`vadjax sweep` on two hosts of two devices each, which are real processes on loopback."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from tests.contour.figures import walkers
+from tests.contour.test_sweep import write_masks
+from tests.scale.processes import free_address, succeed
+from vadjax import sweep
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def flags(tmp_path_factory):
+    """Five seeds on a synthetic stand-in for Avenue, trained so little that they differ."""
+    root = tmp_path_factory.mktemp("avenue")
+    write_masks(root / "tracks/train/01.txt", walkers(count=20, length=10, height=160))
+    write_masks(root / "tracks/test/08.txt", walkers(1, 6, 12, height=160))
+    savemat(root / "avenue.mat", {"08": np.arange(37) % 3 == 0})
+    return [
+        "--config=rrnn_avenue",
+        f"--config.data.root={root}",
+        f"--config.data.tracks={root / 'tracks'}",
+        "--config.train.max_steps=20",
+        "--config.train.learning_rate=0.01",
+        "--config.score.smoothing=0.01",
+        "--config.sweep.seeds=0,1,2,3,4",
+        "--require-extracted",
+    ]
+
+
+def on_hosts(*flags):
+    address = free_address()
+    return [
+        ["vadjax.sweep", *own, f"--hosts={address}", f"--host={index}/{len(flags)}"]
+        for index, own in enumerate(flags)
+    ]
+
+
+def test_two_hosts_give_what_one_device_gives(flags, tmp_path, capsys):
+    assert sweep.main([*flags, f"--workdir={tmp_path / 'one'}"]) == 0
+    shared = [*flags, f"--workdir={tmp_path / 'two'}"]
+    first, second = succeed(*on_hosts(shared, shared), devices=2)
+    assert (first.stdout, second.stdout) == (capsys.readouterr().out, "")
+    (path,) = (tmp_path / "two").iterdir()
+    result = json.loads(path.read_text())
+    assert len({run["metrics"]["auc"] for run in result["runs"]}) > 2
+    assert result == json.loads((tmp_path / "one" / path.name).read_text())
