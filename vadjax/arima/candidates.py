@@ -156,14 +156,14 @@ def _scale(lanes: Lanes, skipped: Array, data: Differenced) -> _Scale:
 
     def add(time: Array, sums: Any) -> Any:
         # Measured from the first value, a constant's mean is exact.
-        change = jnp.where(time < data.count, at(data.values, time) - data.values[0], 0) / size
+        change = jnp.where(time < data.length, at(data.values, time) - data.values[0], 0) / size
         return sums[0] + change, sums[1] + change**2
 
     zero = jnp.zeros_like(lanes.series[0])
     size, finite = lax.fori_loop(0, lanes.lengths.max(), look, (zero, zero == 0))
     size = jnp.where(size > 0, size, 1)
     first, second = (
-        x / jnp.maximum(data.count, 1) for x in lax.fori_loop(0, data.steps, add, (zero, zero))
+        x / jnp.maximum(data.length, 1) for x in lax.fori_loop(0, data.steps, add, (zero, zero))
     )
     centre = jnp.where(finite, data.values[0] + size * first, jnp.nan)
     return _Scale(centre, size, finite, second - first**2 <= _resolution(size))
@@ -184,7 +184,7 @@ def _evaluate(best: Best, order: Array, skipped: Array, data: Differenced, scale
     model = stored(Arma(ar, [0 - x for x in ma], best.mean))
     sums, count, terms = (
         summed(model, data),
-        data.count.astype(best.mean.dtype),
+        data.length.astype(best.mean.dtype),
         order[0] + order[2] + 2,
     )
     variance = jnp.maximum(sums.squares / jnp.maximum(count, 1), _resolution(count))

@@ -13,13 +13,13 @@ class Differenced(NamedTuple):
     """Series with time first.
 
     Attributes:
-        values: The `count` differences that a model sees, then zeros.
+        values: The `length` differences that a model sees, then zeros.
         tails: The last value after 0, 1, ... d - 1 differences, then zeros.
         steps: How far a loop over time must go.
     """
 
     values: Float[Array, "time lane"]
-    count: Int[Array, " lane"]
+    length: Int[Array, " lane"]
     tails: Float[Array, "difference lane"]
     steps: Any
 

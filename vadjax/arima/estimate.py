@@ -1,6 +1,5 @@
 """Maximum-likelihood fits of one order, and the search over orders."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -96,9 +95,7 @@ def _estimate(series: Any, lengths: Any, grid: _Grid, start: list[Any] | None) -
     series, lengths, batch = as_rows(series, lengths)
     if start is not None:
         start = [per_row(x.astype(series.dtype), batch, "start", own_axes=4) for x in start]
-    return from_rows(
-        over_rows(functools.partial(_estimate_rows, grid), (series, lengths, start)), batch
-    )
+    return from_rows(over_rows(_estimate_rows, grid, (series, lengths, start)), batch)
 
 
 def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
@@ -108,7 +105,7 @@ def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
     orders, side = tuple(itertools.product(grid.p, grid.q)), lags + 1
     request = Request(
         plan=plan(grid.p[-1], grid.q[-1], lags, None if start is None else orders),
-        cells=np.resize(np.int32([p * side + q for p, q in orders]), side**2),
+        cells=np.resize(np.array([p * side + q for p, q in orders], np.int32), side**2),
         size=np.int32(len(orders)),
         max_d=np.int32(grid.d[-1]),
         criterion=np.int32(CRITERIA.index(grid.criterion)),
@@ -118,7 +115,7 @@ def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
         start = xp.concatenate([padded(x, lags, axis=-1) for x in (ar, ma)], -1)
         margins = [(0, 0), (0, 0), *((r.start, side - r.stop) for r in (grid.p, grid.q)), (0, 0)]
         start = xp.pad(start.swapaxes(1, 2), margins).reshape(-1, side**2, 2 * lags)
-    d = xp.tile(np.int32(grid.d), count)
+    d = xp.tile(np.array(grid.d, np.int32), count)
     lanes = Lanes(xp.repeat(series, len(grid.d), 0), xp.repeat(lengths, len(grid.d)), d, start)
     fits = map_lanes(Candidates(lags, grid.table), request, lanes, cost=lanes.lengths)
 

@@ -81,9 +81,9 @@ def summed(model: Arma, data: Differenced) -> Sums:
         state, error, width = advance(model, state, at(data.values, time))
         # Kahan's summation, for long series.
         terms = (
-            jnp.where(time < data.count, jnp.stack([error**2 / width, jnp.log(width)]), 0) + lost
+            jnp.where(time < data.length, jnp.stack([error**2 / width, jnp.log(width)]), 0) + lost
         )
-        ahead = jnp.where(time < data.count, observed(model, state.centre), ahead)
+        ahead = jnp.where(time < data.length, observed(model, state.centre), ahead)
         return state, sums + terms, terms - (sums + terms - sums), ahead
 
     zeros = jnp.zeros((2, *model.mean.shape), model.mean.dtype)

@@ -56,11 +56,12 @@ def stored(tree: Any) -> Any:
     return set_xla_metadata(jax.jit(lax.optimization_barrier)(tree), inlineable="false")
 
 
-def over_rows(function: Callable[[Any], Any], rows: Any) -> Any:
-    """`function(rows)`, where an enclosing `jax.vmap` only adds rows."""
+def over_rows(function: Callable[[Any, Any], Any], static: Any, rows: Any) -> Any:
+    """`function(static, rows)`, where an enclosing `jax.vmap` only adds rows."""
     if not is_traced(rows):
-        return function(rows)
-    mapped = custom_vmap(function)
+        return function(static, rows)
+    # Under vmap this is traced only for its shapes; the jit remembers them.
+    mapped = custom_vmap(functools.partial(jax.jit(function, static_argnums=0), static))
 
     @mapped.def_vmap
     def merge(size: int, batched: Any, rows: Any) -> tuple[Any, Any]:
@@ -68,7 +69,7 @@ def over_rows(function: Callable[[Any], Any], rows: Any) -> Any:
             leaf = leaf if has_axis else jnp.broadcast_to(leaf, (size, *leaf.shape))
             return lax.collapse(leaf, 0, 2)
 
-        result = over_rows(function, jax.tree.map(flatten, rows, batched[0]))
+        result = over_rows(function, static, jax.tree.map(flatten, rows, batched[0]))
         result = jax.tree.map(lambda x: jnp.reshape(x, (size, count, *x.shape[1:])), result)
         return result, jax.tree.map(lambda _: True, result)
 

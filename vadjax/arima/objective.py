@@ -63,7 +63,7 @@ def deviance(
     def measure(time: Array, carry: Any) -> Any:
         hidden, echo, norm, slopes = carry
         new = stored(is_data * at(data.values, time) + level + dot(ma, hidden))
-        error = stored(jnp.where(time < data.count, new - dot(ar, hidden), 0))
+        error = stored(jnp.where(time < data.length, new - dot(ar, hidden), 0))
         slopes = [slope + error * past for slope, past in zip(slopes, hidden + echo, strict=True)]
         echo = pushed(stored(error + dot(ma, echo)), echo)
         return pushed(new, hidden), echo, norm + error**2, slopes
@@ -71,7 +71,7 @@ def deviance(
     # One copy of the parameters for each channel keeps reductions out of the pullback.
     (norm, _), pull = jax.vjp(before_start, [jnp.broadcast_to(x, level.shape) for x in partials])
     _, _, norm, slopes = _run(measure, (hidden, echo, norm, [0 * norm] * 2 * lags), data)
-    power = jnp.where(is_data, data.count, 1)
+    power = jnp.where(is_data, data.length, 1)
     weight, signs = power / norm, [-2] * lags + [2] * lags
     (pulled,) = pull((weight, [sign * weight * s for sign, s in zip(signs, slopes, strict=True)]))
 
@@ -101,7 +101,7 @@ def _orthogonal_mixes(partials: Float[Array, "parameter lane"], data: Difference
         hidden, gram = carry
         new = (channel > lags) * at(data.values, time) + (channel == lags)
         new = stored(new + dot(ma_stages[-1], hidden))
-        error = stored(jnp.where(time < data.count, new - dot(ar_stages[-1], hidden), 0))
+        error = stored(jnp.where(time < data.length, new - dot(ar_stages[-1], hidden), 0))
         return pushed(new, hidden), gram + error * error[:-1, None]
 
     gram, mixes = _run(gather, (hidden, gram), data)[1], jnp.stack(unit)

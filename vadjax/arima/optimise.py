@@ -96,7 +96,7 @@ def minimise(
         free = jnp.where(row < lags, row < task.p, row - lags < task.q)
         record = pick(best.value, cell(task.p, task.q), lane)
         run = lax.fori_loop(0, STRIDE, lambda _, run: _step(run, data, free, record), run)
-        possible = (number < plan.size) & (data.count > task.p + task.q + 2)
+        possible = (number < plan.size) & (data.length > task.p + task.q + 2)
         result, moves_on = stored(
             (jnp.where(run.done & possible, run.value, jnp.inf), run.done | ~possible)
         )
@@ -132,10 +132,10 @@ def _where(condition: Array, first: Any, second: Any) -> Any:
 
 def _begin(point: Array, data: Differenced) -> _Run:
     """The first Hessian is the diagonal that each partial would have as a model's only one."""
-    curvature = jnp.where(_is_ar(point), data.count * to_partials(point)[1] / 2 + 2, data.count)
+    curvature = jnp.where(_is_ar(point), data.length * to_partials(point)[1] / 2 + 2, data.length)
     inverse = jnp.eye(len(point), dtype=point.dtype)[..., None] / (4 * curvature)
     zeros, zero = jnp.zeros_like(point), jnp.zeros_like(point[0])
-    steps = jnp.zeros_like(data.count)
+    steps = jnp.zeros_like(data.length)
     return _Run(
         point, zero, zero + jnp.inf, zeros, inverse, zeros, zero + FIRST_RADIUS, steps, steps > 0
     )

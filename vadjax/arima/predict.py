@@ -1,5 +1,6 @@
 """What a model with given parameters says about a series: likelihood, residuals and forecasts."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -54,8 +55,8 @@ def difference(series: ArrayLike, d: int = 1) -> Float[Array, "*batch time-d"]:
 
 def loglik(
     series: ArrayLike,
-    ar: ArrayLike = (),
-    ma: ArrayLike = (),
+    ar: ArrayLike | Sequence[float] = (),
+    ma: ArrayLike | Sequence[float] = (),
     mean: ArrayLike = 0.0,
     variance: ArrayLike = 1.0,
     *,
@@ -125,7 +126,7 @@ def _filtered(model: kalman.Arma, data: Differenced) -> tuple[kalman.State, Arra
     def step(state: kalman.State, now: Any) -> Any:
         time, value = now
         new, error, _ = kalman.advance(model, state, value)
-        used = time < data.count
+        used = time < data.length
         return jax.tree.map(lambda a, b: jnp.where(used, a, b), new, state), jnp.where(
             used, error, 0
         )
@@ -140,7 +141,7 @@ def _loglik(rows: _Rows) -> Array:
     sums = kalman.summed(model, data._replace(steps=len(data.values)))
     edge = 1 - jnp.finfo(rows.mean.dtype).epsneg
     stationary = (abs(jnp.stack(partials_of(model.ar))) < edge).all(0)
-    return jnp.where(stationary, kalman.gaussian_loglik(sums, data.count, rows.variance), -jnp.inf)
+    return jnp.where(stationary, kalman.gaussian_loglik(sums, data.length, rows.variance), -jnp.inf)
 
 
 @jax.jit
