@@ -1,10 +1,11 @@
 """Times the C-RNN's kernels against scikit-learn on shape contexts, and compares the answers.
 
-    python benchmarks/kernels.py
+    python benchmarks/kernels.py [--cpu-time]
 
 The first call of ours, which compiles, stands apart; of the three that follow the best counts.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +25,7 @@ from vadjax.models.svm import classify
 from vadjax.models.vocabulary import DISCARDED, cluster, learn
 from vadjax.tracks.descriptors import shape_contexts
 
+CLOCK = time.process_time if "--cpu-time" in sys.argv else time.perf_counter
 ANGLES = np.linspace(0, 2 * np.pi, 256, endpoint=False)
 
 
@@ -41,9 +43,9 @@ def contexts(count: int, seed: int) -> np.ndarray:
 
 
 def timed(action: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+    start = CLOCK()
     result = action()
-    return time.perf_counter() - start, result
+    return CLOCK() - start, result
 
 
 def race(title: str, ours: Callable[[], Any], theirs: Callable[[], Any]) -> tuple[Any, Any]:

@@ -1,11 +1,12 @@
 """Times a training step of each contour network against the same network in PyTorch.
 
-    python benchmarks/training.py [MODEL ...] [--rounds=N]
+    python benchmarks/training.py [MODEL ...] [--rounds=N] [--cpu-time]
 
 Both sides take the same batches of random contours. Ours is a whole call of `train`, loading
 included, less a call that takes one step; PyTorch's batches are loaded before its clock starts.
 PyTorch gets the best of eager and `torch.compile`, with fused Adam, on one thread or on all. Rounds
 alternate between the sides, and each keeps its best. The first call, which compiles, stands apart.
+On a busy machine, run it under `taskset -c 0` with `--cpu-time`.
 """
 
 import argparse
@@ -60,14 +61,15 @@ def lesson(name: str) -> tuple[Task, Examples]:
     return build(name, config).task, track_images(radii, bounds)
 
 
-def seconds(action: Callable[[], object]) -> float:
+def elapsed(clock: Callable[[], float], action: Callable[[], object]) -> float:
     time.sleep(0.05)  # Lets the other side's threads stop spinning.
-    start = time.perf_counter()
+    start = clock()
     action()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def compare(name: str, rounds: int) -> None:
+def compare(name: str, rounds: int, clock: Callable[[], float]) -> None:
+    seconds = partial(elapsed, clock)
     (task, examples), (our_steps, their_steps) = lesson(name), STEPS[name]
     recipe = build(name, default_config()).recipe._replace(max_steps=our_steps)
     batches = [
@@ -108,9 +110,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cpu-time", action="store_true")
     flags = parser.parse_args()
     for name in flags.models:
-        compare(name, flags.rounds)
+        compare(name, flags.rounds, time.process_time if flags.cpu_time else time.perf_counter)
 
 
 if __name__ == "__main__":
