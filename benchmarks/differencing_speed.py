@@ -1,16 +1,16 @@
 """The whole differencing detector against OpenCV's DIS medium flow alone, and by frame size.
 
-Run as `python -m benchmarks.differencing_speed [INTERVAL]`; it needs `$VADJAX_DATA`. Frames are
+Run as `python -m benchmarks.differencing_speed`; it needs `$VADJAX_DATA`. Frames are
 decoded beforehand for both, and the two take turns clip by clip.
 """
 
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
 import cv2
+import numpy as np
 from ml_collections import ConfigDict
 
 from benchmarks.differencing_footage import configured, dataset
@@ -27,10 +27,15 @@ from vadjax.video.frame import Frame
 from vadjax.video.read import read_frames, resized
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(action: Callable[[], object]) -> np.ndarray:
+    """By the clock and of the CPU. Only the second can be trusted on a busy machine."""
+    start = np.array([time.perf_counter(), time.process_time()])
     action()
-    return time.perf_counter() - start
+    return [time.perf_counter(), time.process_time()] - start
+
+
+def show(name: str, values: np.ndarray) -> None:
+    print(f"{name}: {values[0]:.2f} by the clock, {values[1]:.2f} of the CPU", flush=True)
 
 
 def detect(config: ConfigDict, state: State, clip: Clip, frames: list[Frame]) -> None:
@@ -53,32 +58,35 @@ def follow_camera(clip: Clip, frames: list[Frame]) -> None:
         tracker.push(frame.image)
 
 
-def main(config: ConfigDict) -> None:
-    data, method = dataset("ped2"), build_method(config)
-    normal = [load_footage(clip, config, method.needs) for clip in data.train]
-    fit = partial(method.fit, normal, None)
-    print(f"fit: {seconds(fit):.2f} s with JAX's start, then {seconds(fit):.2f} s")
-    state, ours, theirs, count = fit(), 0.0, 0.0, 0
-    # A search at every frame is slow, so fewer clips time it.
-    for clip in data.test[:: 1 if config.arima.interval > 10 else 6]:
+def time_ped2(config: ConfigDict, state: State, clips: list[Clip]) -> None:
+    ours, theirs, count = np.zeros(2), np.zeros(2), 0
+    for clip in clips:
         frames = list(read_frames(clip))
         ours += seconds(partial(detect, config, state, clip, frames))
         theirs += seconds(partial(flow_alone, frames))
         count += len(frames)
-    print(
-        f"Ped2: {count / ours:.0f} frames/s, DIS medium {count / theirs:.0f}: {ours / theirs:.2f}x"
-    )
+    show(f"Ped2 at interval {config.arima.interval}, ms a frame", 1000 * ours / count)
+    show("  over DIS medium alone", ours / theirs)
 
-    drawn = Film(Script(0, ()), 2.0, 25.0, (640, 360))
+
+def main() -> None:
+    config, data = configured("ped2"), dataset("ped2")
+    method = build_method(config)
+    fit = partial(method.fit, [load_footage(one, config, method.needs) for one in data.train], None)
+    show("first fit, with JAX's start, s", seconds(fit))
+    show("second fit, s", seconds(fit))
+    state = fit()
+    time_ped2(config, state, data.test[::2])
+    time_ped2(configured("ped2", **{"arima.interval": 1}), state, data.test[:1])
+
+    drawn = list(Film(Script(0, ()), 2.0, 25.0, (640, 360)).frames())
     for size in ((640, 360), (1920, 1080), (3840, 2160)):
-        clip = Clip("plaza", drawn.fps, size)
-        frames = [frame._replace(image=resized(frame.image, size)) for frame in drawn.frames()]
-        whole = seconds(partial(detect, config, state, clip, frames)) / len(frames)
-        camera = seconds(partial(follow_camera, clip, frames)) / len(frames)
-        print(
-            f"synthetic {size}: {1 / whole:.0f} frames/s; the camera takes {1000 * camera:.2f} ms"
-        )
+        clip, each = Clip("plaza", 25.0, size), 1000 / len(drawn)
+        frames = [frame._replace(image=resized(frame.image, size)) for frame in drawn]
+        whole = seconds(partial(detect, config, state, clip, frames))
+        show(f"synthetic {size}, ms a frame", each * whole)
+        show("  the camera's part", each * seconds(partial(follow_camera, clip, frames)))
 
 
 if __name__ == "__main__":
-    main(configured("ped2", **({"arima.interval": sys.argv[1]} if sys.argv[1:] else {})))
+    main()
