@@ -32,11 +32,12 @@ def search(
     After `vadjax.cluster.join`, every host calls it with the same arguments and gets every fit.
     """
     options = (checked_order(max_order), checked_order(min_order), str(criterion), bool(table))
-    series, lengths, batch = jax.device_get(as_rows(series, lengths))
+    *arrays, batch = as_rows(series, lengths)
+    values, sizes = map(np.asarray, arrays)
     cluster.require_same(
-        b"".join([repr(options).encode(), series.tobytes(), lengths.tobytes()]), "series and orders"
+        b"".join([repr(options).encode(), values.tobytes(), sizes.tobytes()]), "series and orders"
     )
-    mesh, count = Mesh(jax.devices(), ("device",)), len(series)
+    mesh, count = Mesh(jax.devices(), ("device",)), len(values)
     # A power of two, so that new counts seldom compile a new program. Empty series fill it.
     hand = 2 ** math.ceil(math.log2(max(count / mesh.size, _SMALLEST_HAND)))
 
@@ -49,7 +50,7 @@ def search(
     def collected(hands: np.ndarray) -> np.ndarray:
         return hands.reshape(hand * mesh.size, *hands.shape[2:])[:count]
 
-    fits = jax.device_get(_sharded_search(mesh, *options)(dealt(series), dealt(lengths)))
+    fits = jax.device_get(_sharded_search(mesh, *options)(dealt(values), dealt(sizes)))
     return from_rows(jax.tree.map(collected, fits), batch)
 
 

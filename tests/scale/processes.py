@@ -55,7 +55,7 @@ def _finished(process, files):
 
 def _keep_gloo_on_loopback():
     """It would listen on the address of the machine's name, and JAX has no setting for that."""
-    from jaxlib import _jax
+    from jax._src.lib import _jax
 
     _jax.make_gloo_tcp_collectives = functools.partial(
         _jax.make_gloo_tcp_collectives, hostname=LOOPBACK
