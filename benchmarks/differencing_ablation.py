@@ -10,31 +10,30 @@ from benchmarks.differencing_footage import configured, dataset, percent
 from vadjax.pipeline.training import fit_and_evaluate
 
 PED2, PED1, UMN = ("ped2", ""), ("ped1", ""), ("umn", "")
-MOVING = (("ped2", "shaken"), ("ped2", "hovering"))
+SHAKEN, HOVERING = ("ped2", "shaken"), ("ped2", "hovering")
 FORECAST_ALONE = {"arima.trust": 1.0}
+PREDICTORS = {
+    "defaults": {},
+    "no predictor": {"arima.trust": 0.0},
+    "forecast alone": FORECAST_ALONE,
+    "forecast alone, d = 0": FORECAST_ALONE | {"arima.max_order": (2, 0, 2)},
+}
 
 # Each group's footage, and its variants by name.
 GROUPS: dict[str, tuple[tuple[tuple[str, str], ...], dict[str, dict[str, Any]]]] = {
-    "predictor": (
-        (PED2, PED1, UMN, *MOVING),
-        {
-            "defaults": {},
-            "forecast alone": FORECAST_ALONE,
-            "forecast alone, d = 0": FORECAST_ALONE | {"arima.max_order": (2, 0, 2)},
-            "no predictor": {"arima.trust": 0.0},
-            "no predictor, no surge": {"arima.trust": 0.0, "arima.surge": 1.0},
-        },
-    ),
-    "compensation": (MOVING, {"on": {}, "off": {"motion.compensate": False}}),
-    "interval": ((PED2,), {"every frame": {"arima.interval": 1}}),
-    "sensor": (
+    "predictor": ((PED2, SHAKEN, HOVERING), PREDICTORS),
+    "scenes": ((PED1, UMN), PREDICTORS),
+    "surge": ((PED2, UMN), {"no surge": {"arima.surge": 1.0}}),
+    "compensation": ((SHAKEN,), {"no compensation": {"motion.compensate": False}}),
+    "interval": ((PED2,), {"a search at every frame": {"arima.interval": 1}}),
+    "foreground": (
         (PED2,),
         {
-            "background model": {"motion.foreground": "background"},
             "KNN matting": {"motion.foreground": "matting"},
-            "mean flow magnitude": {"motion.feature": "vadjax.motion.features:magnitude"},
+            "background model": {"motion.foreground": "background"},
         },
     ),
+    "feature": ((PED2,), {"magnitude": {"motion.feature": "vadjax.motion.features:magnitude"}}),
 }
 
 

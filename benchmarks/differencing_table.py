@@ -15,7 +15,7 @@ from vadjax.scoring.loop import MethodRun, highest
 
 PAPER = {"arima.trust": 1.0, "arima.surge": 1.0}
 COLUMNS = {
-    # The paper's thresholds, as multiples of its chosen one.
+    # In residual scales, spaced as the paper's thresholds are.
     "arima.threshold": (0.1, 0.5, 1.0, 10.0, 100.0),
     "arima.frames": (3, 5, 10, 15, 20),
     "motion.block": (5, 10, 20),
