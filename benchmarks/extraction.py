@@ -56,10 +56,11 @@ def avenue_clips() -> Iterator[tuple[str, Clip]]:
         yield from ((split, clip) for clip in clips if clip.video)
 
 
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
+def clocks(work: Callable[..., object], *arguments: object) -> np.ndarray:
+    """The elapsed and the processor seconds."""
+    start = time.perf_counter(), time.process_time()
     work(*arguments)
-    return time.perf_counter() - start
+    return np.subtract((time.perf_counter(), time.process_time()), start)
 
 
 def extract_afresh(clip: Clip, preset: str) -> None:
@@ -137,13 +138,13 @@ def motion() -> None:
             clips.append(open_clip("Avenue, enlarged", path, 25, stop=frames))
         for clip in clips:
             rounds = [
-                (seconds(extract_afresh, clip, "motion"), seconds(decode_and_mog2, clip))
+                (clocks(extract_afresh, clip, "motion"), clocks(decode_and_mog2, clip))
                 for _ in range(ROUNDS)
             ]
             ours, plain = 1000 * np.min(rounds, axis=0) / clip.stop
-            print(
-                f"{clip.name} {clip.size}: {ours:.2f} ms a frame, {ours / plain:.2f} x {plain:.2f}"
-            )
+            for clock, mine, theirs in zip(("elapsed", "processor"), ours, plain, strict=True):
+                times = f"{mine:.2f} ms a frame, {mine / theirs:.2f} x {theirs:.2f}"
+                print(f"{clip.name} {clip.size}, {clock}: {times}", flush=True)
 
 
 def memory() -> None:

@@ -1,9 +1,15 @@
-"""The parts of `python -m benchmarks.extraction` that need the neural extra."""
+"""The parts of `python -m benchmarks.extraction` that need the neural extra.
 
+Times are processor seconds with torch on one thread: other work disturbs those least.
+"""
+
+import os
+from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
 import numpy as np
+import psutil
 import torch
 from transformers import AutoImageProcessor, DetrForObjectDetection, Sam2Model, Sam2Processor
 
@@ -14,7 +20,6 @@ from benchmarks.extraction import (
     extract_afresh,
     mask_iou,
     preset_config,
-    seconds,
 )
 from vadjax.clip import Clip
 from vadjax.datasets import open_clip
@@ -26,6 +31,22 @@ from vadjax.video.read import read_frames
 DETR, SAM2, _ = PRESET_MODELS["fast"]
 SCENES = {"umn/01.mp4": 100, "umn/04.mp4": 200, "umn/09.mp4": 100, "UCSDped1/Test/Test001.mp4": 50}
 SAMPLE_EVERY = 101  # Odd, so that key frames and the frames between them take turns.
+
+
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    """Counts the process that runs the networks as well."""
+
+    def used() -> float:
+        this = psutil.Process()
+        return sum(sum(process.cpu_times()[:2]) for process in (this, *this.children()))
+
+    start = used()
+    work(*arguments)
+    return used() - start
 
 
 class PlainDetr:
