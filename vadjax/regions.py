@@ -20,7 +20,7 @@ class Regions(Rows):
 
     Attributes:
         cue: What gave the score: "shape", "kinematics", "motion", "class" or a user's own.
-        measure: What `ratio` is of: "speed" or "size".
+        measure: What `ratio` is of: "speed", "size" or "width".
         ratio: That quantity over what is normal there, or NaN.
         outline: The observed outline as `SKETCH_POINTS` pixels from the box's corner, or NaN.
         expected: The outline that the model expected, likewise.

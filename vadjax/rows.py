@@ -40,3 +40,13 @@ class Rows:
                 for name in filled[0].columns()
             }
         )
+
+
+def same_frame(
+    frames: Int[np.ndarray, " wanted"], rows: Int[np.ndarray, " row"]
+) -> tuple[Int[np.ndarray, " pair"], Int[np.ndarray, " pair"]]:
+    """Every pair of positions at which `frames` and the sorted `rows` name the same frame."""
+    starts = np.searchsorted(rows, frames)
+    counts = np.searchsorted(rows, frames, side="right") - starts
+    offsets = np.repeat(starts - counts.cumsum() + counts, counts)
+    return np.repeat(np.arange(len(frames)), counts), np.arange(counts.sum()) + offsets

@@ -94,6 +94,13 @@ def test_a_giant_is_explained_by_its_size(method, state, limit):
     assert found.score.min() > limit
 
 
+def test_someone_lying_down_is_explained_by_their_width(method, state, limit):
+    lying = np.tile([100, 278, 180, 300], (50, 1))
+    found = regions(method, state, footage(lying))
+    assert set(found.measure) == {"width"}
+    assert found.score.min() > 2 * limit
+
+
 def test_a_switch_of_identity_is_no_anomaly(score, limit):
     assert score(np.r_[walk(seconds=2), walk(left=450, seconds=2)]).max() < limit
 

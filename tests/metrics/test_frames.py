@@ -70,7 +70,7 @@ def test_a_frame_scores_as_its_highest_region():
 @pytest.mark.parametrize("frames", [1, 5, 200])
 def test_smoothing_equals_scipy(sigma, frames):
     raw = np.random.default_rng(frames).normal(size=frames)
-    expected = gaussian_filter1d(raw, sigma, mode="nearest", truncate=3)
+    expected = gaussian_filter1d(raw, sigma, mode="reflect", truncate=3)
     np.testing.assert_allclose(metrics.smooth(raw, sigma), expected, atol=1e-12)
 
 

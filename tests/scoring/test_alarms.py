@@ -42,6 +42,11 @@ def test_the_rate_can_be_changed_without_fitting_again():
     assert changed == toy.fitted(normal, alarm__per_hour=40).scenes["default"].threshold
 
 
+def test_a_few_calm_seconds_set_no_hair_trigger():
+    model = toy.fitted([toy.footage(toy.noise(10, 0))], alarm__per_hour=3.6)
+    assert model.scenes["default"].threshold >= 3
+
+
 def test_ten_minutes_support_eighteen_alarms_an_hour():
     model = toy.fitted([toy.footage(toy.noise(600, 0))])
     assert supported_rate(model.scenes["default"].peaks) == pytest.approx(18)

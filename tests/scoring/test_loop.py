@@ -32,7 +32,7 @@ def test_the_score_is_the_highest_region_or_the_floor_under_a_gaussian(model, sc
     frames, _ = run(model, toy.footage(scores))
     raw = np.nan_to_num(scores)
     np.testing.assert_allclose(frames.raw, raw, rtol=1e-6)
-    expected = gaussian_filter1d(raw, 3, mode="nearest", truncate=3)
+    expected = gaussian_filter1d(raw, 3, mode="reflect", truncate=3)
     np.testing.assert_allclose(frames.score, expected, rtol=1e-6, atol=1e-9)
 
 

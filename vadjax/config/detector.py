@@ -34,7 +34,7 @@ def defaults() -> dict[str, Any]:
             "budget_minutes": 60.0,  # Of each camera in a `folder`; more than this is sampled.
         },
         "alarm": {
-            "per_hour": 6.0,  # False alarms on normal footage.
+            "per_hour": 30.0,  # False alarms on normal footage.
             "min_seconds": 0.2,  # A shorter stretch above the threshold is no alarm.
             "merge_seconds": 1.0,  # Alarms closer than this are one event.
         },
@@ -45,10 +45,13 @@ def defaults() -> dict[str, Any]:
             "trimmed": 0.03,  # The share of the most isolated examples that is not learnt.
             "scene_margin": 2.3,  # Deviations above the scene's usual size that count as nothing.
             "place_margin": 4.0,  # Likewise above the size that is usual at that place.
+            "aspect_margin": 4.0,  # Likewise above the usual width over height.
             "size_weight": 1.75,
         },
         "fusion": {
             "cues": ("kinematics", "motion", "shape"),
+            "agreement": 0.7,  # The share of an object's kinematics score added to its motion's.
+            "blob_discount": 0.25,  # Taken off the scores of objects that no detector vouches for.
             "shape_steps": 5000,  # The shape cue's `train.max_steps`, unless that is set.
         },
     }

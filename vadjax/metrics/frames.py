@@ -19,7 +19,7 @@ def smoothing_radius(sigma: float) -> int:
 
 
 def smooth(raw: Float[np.ndarray, " frame"], sigma: float) -> Float[np.ndarray, " frame"]:
-    """A Gaussian of `sigma` frames, with the end values repeated beyond the ends.
+    """A Gaussian of `sigma` frames, mirrored at the ends, as SciPy does.
 
     A frame's result depends on its window alone, to the last bit, so chunks give the same scores
     as a whole clip, and equal stretches stay tied.
@@ -28,7 +28,7 @@ def smooth(raw: Float[np.ndarray, " frame"], sigma: float) -> Float[np.ndarray, 
     if radius == 0 or len(raw) == 0:
         return raw
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    padded, change = np.pad(raw, radius, mode="edge"), np.zeros(len(raw))
+    padded, change = np.pad(raw, radius, mode="symmetric"), np.zeros(len(raw))
     for lag, weight in enumerate(weights / weights.sum()):
         change += weight * (padded[lag : lag + len(raw)] - raw)
     return raw + change

@@ -24,9 +24,10 @@ from vadjax.scoring.alarms import (
     sustained,
     threshold_for,
 )
+from vadjax.scoring.combining import combined
 from vadjax.scoring.events import cause
 from vadjax.scoring.loop import MethodRun, chunks, highest
-from vadjax.scoring.model import Model, Scene, final_scores
+from vadjax.scoring.model import Model, Scene, cue_scores
 from vadjax.scoring.tails import Tails, fit_tails
 from vadjax.video.fingerprint import fingerprint
 from vadjax.video.views import sample_views
@@ -167,7 +168,8 @@ def _within(part: HeldOut, start: int, stop: int) -> HeldOut:
 
 
 def _final_regions(config: ConfigDict, tails: Tails, part: HeldOut) -> Regions:
-    return final_scores(config, tails, part.footage.clip.scene, Findings(part.regions)).regions
+    findings = cue_scores(config, tails, part.footage.clip.scene, Findings(part.regions))
+    return combined(config, tails, findings.regions)
 
 
 def _levels(config: ConfigDict, tails: Tails, parts: list[HeldOut]) -> list[np.ndarray]:

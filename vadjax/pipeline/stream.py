@@ -16,7 +16,7 @@ from vadjax.pipeline.measure import load_footage
 from vadjax.pipeline.observer import Observer, batches
 from vadjax.preprocess import track_sensor
 from vadjax.regions import Regions
-from vadjax.rows import Rows
+from vadjax.rows import Rows, same_frame
 from vadjax.scoring.loop import Scored, Scorer, score_footage
 from vadjax.scoring.model import Model
 from vadjax.tracks.table import Tracks
@@ -181,11 +181,8 @@ def warm_up(model: Model, clip: Clip) -> None:
 
 def _renumbered(table: Table, frames: np.ndarray, first: int) -> Table:
     """The rows of each of `frames` in turn, as frames `first`, `first + 1` and so on."""
-    starts = np.searchsorted(table.frame, frames)
-    counts = np.searchsorted(table.frame, frames, side="right") - starts
-    rows = np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)
-    numbers = first + np.repeat(np.arange(len(frames), dtype=np.int32), counts)
-    return replace(table[rows], frame=numbers)
+    turn, rows = same_frame(frames, table.frame)
+    return replace(table[rows], frame=(first + turn).astype(np.int32))
 
 
 def _scaled(table: Boxed, old: tuple[int, int], new: tuple[int, int]) -> Boxed:

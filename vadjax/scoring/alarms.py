@@ -42,12 +42,14 @@ class Peaks(NamedTuple):
         heights: The level that each held for an alarm's least length, in falling order.
         base: The level that they rise from.
         scale: The mean excess of an exponential tail over frames, for where peaks are few.
+        calibrated: Whether the scores are -log10 of a chance.
     """
 
     heights: Float[np.ndarray, " peak"]
     base: float
     scale: float
     hours: float
+    calibrated: bool
 
 
 class Excursion(NamedTuple):
@@ -92,7 +94,8 @@ def find_peaks(
         reverse=True,
     )
     heights = np.array([excursion.height for excursion in excursions])
-    return Peaks(heights, float(base), float(scale), len(frames) / fps / 3600), excursions
+    hours = len(frames) / fps / 3600
+    return Peaks(heights, float(base), float(scale), hours, config.score.tails), excursions
 
 
 def threshold_for(peaks: Peaks, per_hour: float) -> float:
@@ -105,6 +108,9 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
         return counted
     scale, _ = _tail_scale(peaks, 0, used)
     fitted = float(heights[used] + scale * math.log(max(used, 1) / allowed))
+    if peaks.calibrated and len(peaks.heights) < _CURVE_PEAKS:
+        # A few peaks may all be calm ones: take the scores at their word, as a chance a second.
+        fitted = max(fitted, math.log10(3600 / per_hour))
     # No rate under one alarm in the whole footage may let that footage alarm.
     return max(fitted, counted) if allowed < 1 else fitted
 

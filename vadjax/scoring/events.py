@@ -12,6 +12,7 @@ from vadjax.scoring.loop import Scored
 _NOTABLE_RATIO = 1.3
 _MEASURED_WORDS = {
     "speed": "moves {:.1f} times faster than is normal here",
+    "width": "is {:.1f} times wider for its height than is normal",
     "size": "is {:.1f} times the size that is normal here",
 }
 _PLAIN_WORDS = {"kinematics": "unusual movement", "motion": "unusual motion for this place"}

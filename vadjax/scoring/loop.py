@@ -14,6 +14,7 @@ from vadjax.metrics.frames import frame_scores, smooth, smoothing_radius
 from vadjax.regions import Findings, Heat, Regions
 from vadjax.rows import Rows
 from vadjax.scoring.alarms import AlarmRule, sustained
+from vadjax.scoring.combining import combined
 from vadjax.scoring.model import Model
 from vadjax.tracks.table import Tracks
 
@@ -116,7 +117,8 @@ class Scorer:
         regions = regions[np.argsort(regions.frame, kind="stable")]
         time, tracks = np.concatenate(self._times), Tracks.join(self._tracks)
 
-        raw = np.r_[self._past, highest(regions.between(start, settled), start, settled)]
+        final = combined(self._model.config, self._model.tails, regions.between(start, settled))
+        raw = np.r_[self._past, highest(final, start, settled)]
         score = smooth(raw, self._rule.sigma)
         alarm = sustained(score, self._rule.min_frames) > self._threshold
         now = slice(len(self._past), len(self._past) + count)
@@ -128,7 +130,7 @@ class Scorer:
         ]
         return Scored(
             FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm[now]),
-            regions.between(start, stop),
+            final.between(start, stop),
             heat.between(start, stop),
             tracks.between(start, stop),
         )

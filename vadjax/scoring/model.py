@@ -77,7 +77,7 @@ class Model:
 
     def judge(self, scene: str, raw: Findings) -> Findings:
         """Calibrates a method's findings. An object of a class new to training always alarms."""
-        regions, heat = final_scores(self.config, self.tails, scene, raw)
+        regions, heat = cue_scores(self.config, self.tails, scene, raw)
         novel = (regions.track != NO_TRACK) & ~np.isin(regions.category, self.classes)
         if novel.any():
             level = 2 * threshold_for(self.scene(scene).peaks, self.config.alarm.per_hour)
@@ -89,5 +89,6 @@ class Model:
         return Findings(regions, heat)
 
 
-def final_scores(config: ConfigDict, tails: Tails, scene: str, raw: Findings) -> Findings:
+def cue_scores(config: ConfigDict, tails: Tails, scene: str, raw: Findings) -> Findings:
+    """Tail probabilities, as -log10, unless the config keeps raw scores."""
     return calibrated(tails, scene, raw) if config.score.tails else raw

@@ -34,6 +34,9 @@ _SPEED_SCALE, _VELOCITY_WEIGHTS = 0.5, np.array([1.0, 1.3], np.float32)
 _ACTIVE = 0.05
 # A box whose top or bottom is out of the picture says less about how its object moves.
 _CUT_TRUST = 0.7
+# So does a track that has just begun: most tracking errors are short-lived.
+_AGE_TRUST = (0.7, 1.0)
+_BODY_LENGTH = 0.7
 
 
 class Carry(NamedTuple):
@@ -119,23 +122,32 @@ class Kinematics:
         oddness = _oddness(state, _features(norms, moves, displaced))
         pairs = zip(state["tails"], oddness, strict=True)
         movement = np.mean([surprise(Tail(**tail), scores) for tail, scores in pairs], axis=0)
+        trust = np.where(moves.cut[:, 1], _CUT_TRUST, 1) * np.interp(moves.seen, (0, 1), _AGE_TRUST)
         height, settings = _height(norms, moves), self._settings
+
         in_scene, at_place = oversize(norms, moves)
         excess = np.maximum(in_scene - settings.scene_margin, at_place - settings.place_margin)
         active = np.minimum(moves.activity / height / _ACTIVE, 1) * ~displaced
         size = settings.size_weight * np.log1p(np.maximum(excess, 0)) * active
-        speed_ratio = np.linalg.norm(moves.velocity[:, 0], axis=1) / height / norms["speed"]
-        size_ratio = np.exp(log_size(moves) - np.minimum(usual_size(norms, moves), norms["size"]))
-        by_size = (size > 0) & (size_ratio > speed_ratio)
+
+        widening = moves.size[:, 0] / height / norms["aspect"]
+        # A scrap of foreground may be flat too, but is not as long as someone is tall.
+        whole = ~moves.cut[:, 1] & (moves.size[:, 0] > _BODY_LENGTH * _usual_height(norms, moves))
+        flatness = np.log(widening) / norms["aspect_spread"] - settings.aspect_margin
+        posture = np.maximum(flatness, 0) ** 2 * whole
+
+        speed = np.linalg.norm(moves.velocity[:, 0], axis=1) / height / norms["speed"]
+        growth = np.exp(log_size(moves) - np.minimum(usual_size(norms, moves), norms["size"]))
+        causes = [posture > np.maximum(size, 1), (size > 0) & (growth > speed)]
         return Regions.of(
             tracks.frame,
             tracks.box,
-            movement * np.where(moves.cut[:, 1], _CUT_TRUST, 1) + size,
+            movement * trust + size + posture,
             "kinematics",
             track=tracks.track,
             category=tracks.category,
-            measure=np.where(by_size, "size", "speed"),
-            ratio=np.where(by_size, size_ratio, speed_ratio),
+            measure=np.select(causes, ["width", "size"], "speed"),
+            ratio=np.select(causes, [widening, growth], speed),
         )
 
 
@@ -160,8 +172,11 @@ def _norms(norms: dict[str, dict[str, Norms]], scene: str, category: str) -> Nor
 
 def _height(norms: Norms, moves: Movements) -> Float[np.ndarray, " row"]:
     """A box that the border cuts is taken to be no smaller than usual."""
-    usual = np.exp(usual_size(norms, moves)) / np.sqrt(norms["aspect"])
-    return np.maximum(moves.size[:, 1], usual * moves.cut[:, 1])
+    return np.maximum(moves.size[:, 1], _usual_height(norms, moves) * moves.cut[:, 1])
+
+
+def _usual_height(norms: Norms, moves: Movements) -> Float[np.ndarray, " row"]:
+    return np.exp(usual_size(norms, moves)) / np.sqrt(norms["aspect"])
 
 
 def _features(

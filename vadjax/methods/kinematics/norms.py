@@ -9,8 +9,8 @@ from vadjax.methods.kinematics.windows import Movements
 
 Norms = dict[str, Any]
 
-# Floors on the spread of log sizes, so that near-identical training objects set no hair trigger.
-_MIN_SPREAD = 0.1
+# Floors on the spreads of logs, so that near-identical training objects set no hair trigger.
+_MIN_SPREAD, _MIN_ASPECT_SPREAD = 0.1, 0.3
 # The speed, in body heights a second, that counts as normal where almost nothing moves.
 _MIN_SPEED = 0.2
 _REWEIGHTINGS = 5
@@ -33,6 +33,7 @@ def fit_norms(moves: Movements) -> Norms:
     return {
         "heights": np.quantile(height, [0.25, 0.5, 0.75]),
         "aspect": float(np.median(width / height)),
+        "aspect_spread": max(_spread(np.log(width / height)), _MIN_ASPECT_SPREAD),
         "speed": max(float(np.median(speed[speed >= np.median(speed)])), _MIN_SPEED),
         "size": float(np.median(sizes)),
         "spread": _spread(sizes),

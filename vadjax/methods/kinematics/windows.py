@@ -41,6 +41,7 @@ class Movements(Rows):
         foot: The middle of the box's lower edge.
         velocity: Over the short window, then over the long one.
         activity: How fast the edges move, in any direction, over the long window.
+        seen: The share of the long window in which the track has a velocity.
         cut: Whether the frame's border cuts the width, and the height.
     """
 
@@ -49,6 +50,7 @@ class Movements(Rows):
     foot: Float[np.ndarray, "row 2"]
     velocity: Float[np.ndarray, "row 2 2"]
     activity: Float[np.ndarray, " row"]
+    seen: Float[np.ndarray, " row"]
     cut: Bool[np.ndarray, "row 2"]
 
 
@@ -81,6 +83,7 @@ def movements(footage: Footage, rows: Int[np.ndarray, " asked"]) -> Movements:
         foot=np.column_stack([(box[rows, 0] + box[rows, 2]) / 2, box[rows, 3]]),
         velocity=((both[:, :2] + both[:, 2:]) / 2).transpose(2, 0, 1),
         activity=_median(np.abs(velocity)).mean(axis=0),
+        seen=(~np.isnan(velocity[0])).mean(axis=1),
         cut=cut[rows, :2] | cut[rows, 2:],
     )
 
