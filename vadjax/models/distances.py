@@ -57,11 +57,13 @@ def squared_norms(counts: Int[np.ndarray, "row bin"]) -> Int[np.ndarray, " row"]
 
 
 def squared_distances(
-    rows: Int[Array, "row bin"], norms: Int[Array, " row"], columns: Int[Array, "bin column"]
+    rows: Int[Array | np.ndarray, "row bin"],
+    norms: Int[Array | np.ndarray, " row"],
+    columns: Int[Array, "bin column"],
 ) -> Int[Array, "row column"]:
     """Exact, in integers. `norms` are the `squared_norms` of the rows."""
     products = jnp.dot(rows, columns, preferred_element_type=jnp.int32)
-    return norms[:, None] - 2 * products + (columns.astype(jnp.int32) ** 2).sum(0, keepdims=True)
+    return (columns.astype(jnp.int32) ** 2).sum(0, keepdims=True) - 2 * products + norms[:, None]
 
 
 def all_squared_distances(counts: Int[np.ndarray, "row bin"]) -> Int[np.ndarray, "row row"]:

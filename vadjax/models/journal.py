@@ -41,7 +41,7 @@ class Journal:
             return fresh
         leaves, structure = jax.tree.flatten(fresh)
         try:
-            return structure.unflatten(self.checkpoints.load(self.step, leaves))
+            return jax.tree.unflatten(structure, self.checkpoints.load(self.step, leaves))
         except Exception as error:  # Orbax and TensorStore raise many kinds.
             raise InputError(f"{self.folder} is damaged; delete it to train afresh") from error
 

@@ -4,6 +4,7 @@ States have the examples on their last axis, which fills a CPU's vector register
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -122,9 +123,7 @@ def follow(
     A row marked `restart` follows its `initial` state instead of the row before.
     """
 
-    def step(
-        state: Hidden, row: tuple[Hidden, Array, Hidden]
-    ) -> tuple[Hidden, tuple[Array, Array]]:
+    def step(state: Hidden, row: tuple[Hidden, Array, Hidden]) -> tuple[Hidden, Any]:
         drive, restart, initial = row
         before = jnp.where(restart, initial, state)
         after = cell(model.recur[...], before, drive)

@@ -115,7 +115,7 @@ def _plan(config: ConfigDict) -> Iterator[tuple[Result, ConfigDict, Method | Non
 
 def summarise(runs: Sequence[Result]) -> list[Result]:
     """The mean and the sample standard deviation over the seeds of each setting."""
-    groups = defaultdict(list)
+    groups: dict[tuple[Any, ...], list[Result]] = defaultdict(list)
     for run in runs:
         settings = tuple(item for item in run.items() if item[0] not in ("seed", "metrics"))
         groups[settings] += [run["metrics"]] if run["metrics"] else []
