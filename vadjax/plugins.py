@@ -1,6 +1,8 @@
 """Users' own code, named as `module:name` or `file.py:name`."""
 
+import hashlib
 import importlib
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
@@ -24,3 +26,12 @@ def load_object(spec: str) -> Any:
         raise InputError(f"cannot load {spec}: {error}") from error
     finally:
         sys.path.remove(str(folder))
+
+
+def source_digest(spec: str) -> str:
+    """Changes when the object's module is edited or, in a notebook, when its cell is."""
+    target = load_object(spec)
+    module = inspect.getmodule(target)
+    # A notebook has no file, but keeps the text of its cells.
+    source = inspect.getsource(module if module and hasattr(module, "__file__") else target)
+    return hashlib.sha256(source.encode()).hexdigest()

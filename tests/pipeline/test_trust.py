@@ -6,6 +6,7 @@ import pytest
 import vadjax
 from tests.pipeline.scene import SIZE, film
 from vadjax.scoring.loop import FrameScores
+from vadjax.video.read import resized
 
 pytestmark = pytest.mark.slow
 
@@ -94,7 +95,10 @@ def test_a_crowd_at_three_times_the_pace_alarms(detector):
 @pytest.mark.parametrize(("fps", "size"), [(30, SIZE), (10, (960, 540)), (25, (640, 360))])
 def test_another_rate_or_size_scores_the_same(detector, fps, size):
     own, (own_event,) = watch(detector, film(10, seed=4, anomalies=RUNNER).frames())
-    other, (event,) = watch(detector, film(10, fps, size, seed=4, anomalies=RUNNER).frames(), fps)
+    frames = film(10, fps, seed=4, anomalies=RUNNER).frames()
+    other, (event,) = watch(
+        detector, (f._replace(image=resized(f.image, size)) for f in frames), fps
+    )
     assert len(other) == 10 * fps
     difference = np.interp(own.time, other.time, other.score) - own.score
     assert np.abs(difference).mean() < 0.1 * detector.thresholds["default"]
@@ -112,7 +116,7 @@ def test_another_scene_is_reported_and_the_same_one_is_not(detector, caplog):
 def test_an_ignored_area_raises_no_alarm(detector, normal):
     def with_clock(frames):
         for frame in frames:
-            left = 24 * (frame.number % 6)
+            left = 12 * abs(frame.number % 20 - 10)
             frame.image[4:30, left : left + 40] = np.random.default_rng(0).integers(
                 0, 255, (26, 40, 1)
             )

@@ -26,7 +26,7 @@ from vadjax.motion.picture import (
     watched,
 )
 from vadjax.motion.table import Blocks
-from vadjax.plugins import load_object
+from vadjax.plugins import load_object, source_digest
 from vadjax.video.frame import Frame
 
 VERSION = 5  # Raise it when the same settings give other blocks: they are cached on disk.
@@ -42,7 +42,10 @@ MAX_PIXELS = 3840 * 2160
 
 def block_settings(config: ConfigDict) -> dict[str, Any]:
     """All that a clip's blocks depend on, besides the clip."""
-    return {**config.motion.to_dict(), "version": VERSION}
+    settings, feature = {**config.motion.to_dict(), "version": VERSION}, config.motion.feature
+    if feature.startswith("vadjax."):
+        return settings
+    return settings | {"source": source_digest(feature)}
 
 
 def block_grid(size: Size, config: ConfigDict) -> Size:

@@ -74,8 +74,8 @@ def fit_model(
 
     tails = _tails(held_out)
     scenes = {}
-    for name, footage in by_scene(normal).items():
-        clip = max(footage, key=len).clip
+    for name, own in by_scene(normal).items():
+        clip = max(own, key=len).clip
         parts = _of_scene(held_out, name)
         # A scene whose held-out footage shows nothing borrows the other scenes' peaks.
         shown = any(len(part.regions) for part in parts)
@@ -83,7 +83,7 @@ def fit_model(
             _levels(config, tails, parts if shown else held_out), config, clip.fps
         )
         threshold = threshold_for(peaks, config.alarm.per_hour)
-        views = sample_views([part.clip for part in footage])
+        views = sample_views([part.clip for part in own])
         scenes[name] = Scene(clip.size, clip.fps, clip.ignore, threshold, peaks, views)
     classes = {str(c) for part in normal if part.tracks for c in np.unique(part.tracks.category)}
     return Model(

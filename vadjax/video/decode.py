@@ -108,5 +108,7 @@ def _packets(container: av.container.InputContainer) -> Iterator[av.Packet]:
     except av.FFmpegError as error:
         log.warning("reading stopped early: %s", error.strerror)
     drain = av.Packet()
-    drain.stream, drain.time_base = stream, stream.time_base
+    drain.stream = stream
+    if stream.time_base:
+        drain.time_base = stream.time_base
     yield drain

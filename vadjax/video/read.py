@@ -63,8 +63,8 @@ def probe(source: Path) -> VideoInfo:
             if first is None:
                 raise InputError(f"{source} is not a video: none of its frames decodes")
             image, fps = upright(first[1]), frame_rate(stream)
-            frames = stream.frames or round((container.duration or 0) / av.time_base * fps) or None
-    return VideoInfo(checked_size(image, str(source)), fps, frames)
+            frames = stream.frames or round((container.duration or 0) / av.time_base * fps)
+    return VideoInfo(checked_size(image, str(source)), fps, frames or None)
 
 
 def expected_frames(clip: Clip) -> int:

@@ -11,7 +11,7 @@ from vadjax.video.read import read_frames
 
 _SIZE = (48, 27)
 _MAX_VIEWS = 12
-SAME_SCENE = 0.35
+SAME_SCENE = 0.42  # Views of one real scene gave 0.64 or more, and of two 0.12 or less.
 
 
 def view_of(image: UInt8[np.ndarray, "height width 3"]) -> Float[np.ndarray, " value"]:

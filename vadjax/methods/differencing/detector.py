@@ -22,9 +22,9 @@ from vadjax.methods.differencing.consistency import (
 from vadjax.methods.differencing.histories import Histories
 from vadjax.methods.differencing.normal import Normal, learn, on_grid
 from vadjax.methods.differencing.patches import patches
-from vadjax.methods.differencing.view import View
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.motion.picture import Affine
+from vadjax.motion.view import View
 from vadjax.regions import Findings, Heat, Regions
 
 MAX_HISTORY = 256

@@ -13,11 +13,11 @@ from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
 from vadjax.footage import Footage, Input
-from vadjax.methods.differencing.view import View
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.methods.kinematics.norms import Norms, fit_norms, log_size, oversize, usual_size
 from vadjax.methods.kinematics.windows import Movements, Reach, movements
 from vadjax.models import density
+from vadjax.motion.view import View
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.tails import ANY, Tail, fit_tail, surprise
 from vadjax.tracks.table import Tracks

@@ -21,7 +21,7 @@ def log_size(moves: Movements) -> Float[np.ndarray, " row"]:
 
 
 def fit_norms(moves: Movements) -> Norms:
-    whole = ~moves.cut.any(axis=1)
+    whole = ~(moves.cut[:, 0] | moves.cut[:, 1])
     moves = moves[whole] if whole.mean() > 0.2 else moves
     sizes, (width, height) = log_size(moves), moves.size.T
     speed = np.linalg.norm(moves.velocity[:, 0], axis=1) / height
