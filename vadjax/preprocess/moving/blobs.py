@@ -51,6 +51,8 @@ def _stacked(boxes: Boxes) -> Boxes:
     span = np.maximum(bottom[:, None], bottom) - np.minimum(top[:, None], top)
     area = width * height
     joins = (across > 0.6 * width[:, None]) & (area[:, None] < area)
+    # Someone who walks past a person on the ground is no part of them.
+    joins &= height[:, None] < 1.5 * height
     joins &= (span - height[:, None] - height < STACK_GAP * height) & (
         span < np.maximum(3.5 * width, 1.1 * height)
     )
