@@ -17,7 +17,9 @@ class Autoencoder(nn.Module):
         self.layers = nn.Sequential(*layers[:-1], nn.Sigmoid())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return functional.mse_loss(self.layers(inputs.flatten(1)), inputs.flatten(1))
+        flat = inputs.flatten(1)
+        scaled = flat if flat.shape[1] == 256 else flat * (256 / flat.shape[1])
+        return functional.mse_loss(self.layers(scaled), flat)
 
 
 class Variational(nn.Module):

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from vadjax.config import load_config, override
 from vadjax.config.loading import anchored
-from vadjax.datasets.inputs import clip_name, user_path
+from vadjax.datasets.inputs import clip_name
 from vadjax.errors import InputError
 from vadjax.pipeline import runs
 from vadjax.pipeline.detection import Camera
@@ -22,6 +22,7 @@ from vadjax.scoring.alarms import AlarmRule
 from vadjax.scoring.events import Event, EventFinder
 from vadjax.scoring.loop import FrameScores, Scored
 from vadjax.scoring.model import Model
+from vadjax.storage import user_path
 from vadjax.video.frame import Frame
 from vadjax.video.read import checked_size
 

@@ -10,12 +10,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from vadjax.errors import InputError
 from vadjax.report.options import ReportOptions
 from vadjax.storage import cache_folder
+from vadjax.storage import user_path as user_path
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -113,11 +113,6 @@ def _coordinator(text: str) -> str:
     if not match or not 0 < int(match[1] or 1) < 2**16:
         raise argparse.ArgumentTypeError(f"{text!r} is neither auto nor ADDRESS:PORT")
     return text
-
-
-def user_path(text: str) -> Path:
-    """A shell leaves `~` alone after an equals sign."""
-    return Path(text).expanduser()
 
 
 def config_from(flags: argparse.Namespace) -> "ConfigDict":

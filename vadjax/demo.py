@@ -5,7 +5,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from vadjax.cli import Parser, run_command, user_path
+from vadjax.cli import Parser, run_command
+from vadjax.storage import user_path
 
 
 def _demo(flags: argparse.Namespace) -> None:

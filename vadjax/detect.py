@@ -10,8 +10,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from vadjax.cli import Parser, run_command, user_path
+from vadjax.cli import Parser, run_command
 from vadjax.errors import InputError
+from vadjax.storage import user_path
 
 
 def _detect(flags: argparse.Namespace) -> int:

@@ -9,8 +9,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from vadjax.cli import Parser, config_from, run_command, user_path
+from vadjax.cli import Parser, config_from, run_command
 from vadjax.errors import InputError
+from vadjax.storage import user_path
 
 
 def _evaluate(flags: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Writing that leaves either the whole file or the old one, and the user's cache folder."""
+"""Writing that leaves either the whole file or the old one, and the user's paths."""
 
 import json
 import os
@@ -10,6 +10,11 @@ from pathlib import Path
 from typing import Any
 
 _PARTIAL = ".partial-"
+
+
+def user_path(path: str | Path) -> Path:
+    """Absolute, with `~` and `..` worked out. A link keeps its own name."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
 
 
 def cache_folder() -> Path:

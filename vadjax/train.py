@@ -9,7 +9,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from vadjax.cli import Parser, config_from, run_command, user_path
+from vadjax.cli import Parser, config_from, run_command
+from vadjax.storage import user_path
 
 
 def _train(flags: argparse.Namespace) -> None:

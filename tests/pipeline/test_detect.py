@@ -163,6 +163,28 @@ def test_bad_input_to_train_gets_one_line_and_leaves_nothing(
     assert not (tmp_path / "run").exists()
 
 
+def test_ready_tracks_go_only_with_a_run_that_learnt_from_such(
+    run, normal, incident, tmp_path, capsys
+):
+    rows = "".join(f"{n + 1},1,{3 * n},80,20,50\n" for n in range(80))
+    for path in (tmp_path / "train" / "day 1.txt", tmp_path / "incident.txt"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(rows)
+    assert run_detect(run, tmp_path / "out", incident, f"--tracks={tmp_path}") == 1
+    assert "leave out --tracks" in only_error(capsys)
+
+    vadjax.fit(normal, settings={"method": "kinematics", "data.tracks": tmp_path}).save(
+        tmp_path / "run"
+    )
+    assert run_detect(tmp_path / "run", tmp_path / "out", incident) == 1
+    assert "with --tracks" in only_error(capsys)
+    assert run_detect(tmp_path / "run", tmp_path / "a", incident, f"--tracks={tmp_path}") == 0
+    assert run_detect(tmp_path / "run", tmp_path / "b", tmp_path / "incident.txt") == 0
+    filmed, bare = (scores(tmp_path / name / "incident")["score"] for name in "ab")
+    np.testing.assert_allclose(filmed, bare, atol=1e-4)
+    assert filmed.any()
+
+
 def test_evaluate_needs_labels(run, capsys):
     assert evaluate.main([f"--workdir={run}"]) == 1
     assert "no test clips with labels" in only_error(capsys)

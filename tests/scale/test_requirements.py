@@ -47,6 +47,18 @@ def test_training_starts_only_when_every_shard_is_done(videos, tmp_path, capsys)
     assert len(list((tmp_path / "npz").glob("*.npz"))) == 3
 
 
+def test_block_motion_is_extracted_and_required_too(videos, tmp_path, capsys):
+    settings = [
+        "--config.method=arima",
+        f"--config.data.root={videos}",
+        f"--config.extract.dir={tmp_path}",
+    ]
+    assert extract.main([*settings, "--shard=1/2"]) == 0
+    assert [path.parent.name for path in tmp_path.rglob("*.npz")] == ["blocks"]
+    line = refusal(train, [*settings, "--require-extracted"], tmp_path / "run", capsys)
+    assert "(train/day 0, train/day 2)" in line
+
+
 @pytest.mark.parametrize("flag", ["--tables", "--config=tae_avenue"])
 def test_a_sweep_needs_the_test_clips_too(flag, videos, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("VADJAX_DATA", str(tmp_path))

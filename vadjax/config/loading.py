@@ -3,7 +3,6 @@
 import ast
 import difflib
 import math
-import os
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,10 +12,11 @@ from ml_collections import ConfigDict
 
 from vadjax.config import arima, contour, data, detector, extract
 from vadjax.errors import InputError
+from vadjax.storage import user_path
 
 _PARTS = (detector, data, extract, contour, arima)
 _FOLDERS = ("data.root", "data.tracks", "extract.dir")
-_WEIGHTS = ("extract.detector", "extract.segmenter")
+_WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -55,13 +55,9 @@ def override(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
 def anchored(config: ConfigDict) -> ConfigDict:
     """With absolute paths, so that a stored config means the same from any working directory."""
     fields = flatten(config)
-
-    def absolute(path: str) -> str:
-        return os.path.normpath(Path(path).expanduser().absolute())
-
-    paths = {name: absolute(fields[name]) for name in _FOLDERS if fields[name]}
-    weights = [name for name in _WEIGHTS if fields[name] and Path(absolute(fields[name])).exists()]
-    return override(config, paths | {name: absolute(fields[name]) for name in weights})
+    weights = [name for name in _WEIGHTS if user_path(fields[name]).exists()]
+    names = [name for name in (*_FOLDERS, *weights) if fields[name]]
+    return override(config, {name: user_path(fields[name]) for name in names})
 
 
 def flatten(config: Any, prefix: str = "") -> dict[str, Any]:

@@ -10,7 +10,7 @@ from natsort import natsorted
 
 from vadjax.clip import DEFAULT_SCENE, Clip
 from vadjax.datasets.dataset import Dataset, Truth
-from vadjax.datasets.inputs import open_clip, user_path
+from vadjax.datasets.inputs import open_clip
 from vadjax.datasets.layout import find, some
 from vadjax.datasets.settings import (
     frame_rate,
@@ -20,6 +20,7 @@ from vadjax.datasets.settings import (
     tracked_length,
 )
 from vadjax.errors import InputError
+from vadjax.storage import user_path
 
 
 @dataclass(frozen=True)

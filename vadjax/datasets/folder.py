@@ -7,9 +7,10 @@ from ml_collections import ConfigDict
 from vadjax.clip import DEFAULT_SCENE, Clip
 from vadjax.datasets import settings
 from vadjax.datasets.dataset import Dataset
-from vadjax.datasets.inputs import is_frame_folder, open_clip, sources_in, unique_names, user_path
+from vadjax.datasets.inputs import is_frame_folder, open_clip, sources_in, unique_names
 from vadjax.datasets.layout import some
 from vadjax.errors import InputError
+from vadjax.storage import user_path
 from vadjax.video.read import visible
 
 USUAL_FPS = 25.0

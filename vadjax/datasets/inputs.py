@@ -1,7 +1,6 @@
 """Finding, naming and opening videos and folders of frames."""
 
 import logging
-import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,14 +9,10 @@ from typing import Any
 
 from vadjax.clip import DEFAULT_SCENE, Clip
 from vadjax.errors import InputError
+from vadjax.storage import user_path as user_path
 from vadjax.video.read import VIDEO_SUFFIXES, pictures, probe, visible
 
 log = logging.getLogger(__name__)
-
-
-def user_path(path: str | Path) -> Path:
-    """Absolute, with `~` and `..` worked out. A link keeps its own name."""
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
 
 
 def open_clip(name: str, path: Path, fps: float, scene: str = DEFAULT_SCENE, **facts: Any) -> Clip:

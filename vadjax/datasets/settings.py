@@ -7,9 +7,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from vadjax.clip import Area, Clip
-from vadjax.datasets.inputs import user_path
 from vadjax.datasets.layout import files_in, find, some
 from vadjax.errors import InputError
+from vadjax.storage import user_path
 from vadjax.tables import read_table
 from vadjax.video.read import MAX_SIDE, MIN_SIDE, probe
 

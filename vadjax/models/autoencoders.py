@@ -10,6 +10,8 @@ from jaxtyping import Array, Float
 
 from vadjax.models.layers import Dense
 
+_OUTLINE = 256
+
 
 class Autoencoder(nnx.Module):
     """Linear layers down through `widths` and back, with ReLUs between and a sigmoid at the end."""
@@ -21,6 +23,9 @@ class Autoencoder(nnx.Module):
     def __call__(self, inputs: Float[Array, "example *size"]) -> Float[Array, "example *size"]:
         *hidden, last = self.layers
         x = inputs.reshape(len(inputs), -1)
+        # Adam moves all weights of a neuron alike, so an image's 65,536 positive inputs would
+        # swing it 256 times as far as an outline's do, and saturate the sigmoid.
+        x = x * min(_OUTLINE / x.shape[1], 1)
         for layer in hidden:
             x = nnx.relu(layer(x))
         return nnx.sigmoid(last(x)).reshape(inputs.shape)

@@ -20,7 +20,8 @@ from vadjax.datasets import load_dataset, name_inputs
 from vadjax.datasets.inputs import is_frame_folder, sources_in, user_path
 from vadjax.datasets.layout import subfolders
 from vadjax.errors import InputError
-from vadjax.footage import Footage
+from vadjax.footage import Footage, Input
+from vadjax.pipeline.measure import load_footage
 from vadjax.pipeline.selection import open_dataset, select
 from vadjax.preprocess.clips import extraction
 from vadjax.preprocess.neural.recipe import SetupError
@@ -49,16 +50,24 @@ def extract_all(
     """Returns how many clips failed. Each failure is reported, and the others go on."""
     if exports.mot and exports.mots and exports.mot.resolve() == exports.mots.resolve():
         raise InputError("MOT and MOTS files have the same names; give them a folder each")
-    jobs, failures = _opened(config, inputs, "") if inputs else _dataset_jobs(config)
+    needs = frozenset[Input]()
+    if inputs:
+        jobs, failures = _opened(config, inputs, "")
+    else:
+        jobs, failures, needs = _dataset_jobs(config)
+    tracked = needs != {"blocks"} or any(exports)
     jobs = jobs[shard[0] :: shard[1]]
-    lengths = [expected_frames(clip) for _, clip in jobs]
+    lengths = [(tracked + ("blocks" in needs)) * expected_frames(clip) for _, clip in jobs]
     with _progress_bar(sum(lengths)) as bar:
         for (split, clip), length in zip(jobs, lengths, strict=True):
             before = bar.n
             try:
-                path, made = extraction(clip, config, True, bar.update)
-                log.info("%s: %s; in %s", Path(split, clip.name), summary(made), path)
-                _export(made.footage, Path(split), exports)
+                if tracked:
+                    path, made = extraction(clip, config, True, bar.update)
+                    log.info("%s: %s; in %s", Path(split, clip.name), summary(made), path)
+                    _export(made.footage, Path(split), exports)
+                if needs:
+                    load_footage(clip, config, needs, bar.update)
             except SetupError:
                 raise
             except (InputError, OSError) as error:
@@ -98,7 +107,8 @@ def summary(made: Extraction) -> str:
     )
 
 
-def _dataset_jobs(config: ConfigDict) -> tuple[list[Job], int]:
+def _dataset_jobs(config: ConfigDict) -> tuple[list[Job], int, frozenset[Input]]:
+    """Also how many files do not open, and what training will read from the clips."""
     try:
         dataset = open_dataset(config)
     except InputError:
@@ -116,10 +126,11 @@ def _dataset_jobs(config: ConfigDict) -> tuple[list[Job], int]:
         jobs, failures = _opened(config, sources, "train")
         if not failures:
             raise
-        return jobs, failures
-    dataset = select(config, dataset).dataset
+        return jobs, failures, frozenset()
+    method, _, dataset = select(config, dataset)
     splits = {"train": dataset.train, "test": dataset.test}
-    return [(split, _named(clip)) for split, clips in splits.items() for clip in clips], 0
+    jobs = [(split, _named(clip)) for split, clips in splits.items() for clip in clips]
+    return jobs, 0, method.needs
 
 
 def _opened(config: ConfigDict, inputs: Sequence[str | Path], split: str) -> tuple[list[Job], int]:

@@ -13,7 +13,7 @@ from vadjax.clip import Clip
 from vadjax.footage import ALL_INPUTS, Footage, Input
 from vadjax.motion.table import Blocks
 from vadjax.pipeline.observer import Observer, batches
-from vadjax.preprocess.clips import extraction
+from vadjax.preprocess.clips import extraction, npz_path
 from vadjax.storage import cache_folder
 from vadjax.tables import read_table
 from vadjax.tracks.mot import holds_masks
@@ -57,10 +57,22 @@ def load_all(
             yield footage
 
 
-def _with_blocks(clip: Clip, config: ConfigDict, advance: Callable[[], object]) -> Footage:
+def is_measured(clip: Clip, config: ConfigDict, needs: frozenset[Input]) -> bool:
+    """Whether `load_footage` would decode no video."""
+    paths = [_blocks_path(clip, config)] if "blocks" in needs else []
+    if clip.video and needs != {"blocks"}:
+        paths.append(npz_path(clip, config, "outlines" in needs))
+    return all(path.exists() for path in paths)
+
+
+def _blocks_path(clip: Clip, config: ConfigDict) -> Path:
     root = Path(config.extract.dir).expanduser() if config.extract.dir else cache_folder()
     key = fingerprint(replace(clip, tracks=None), motion.block_settings(config))
-    path = root / "blocks" / f"{key}.npz"
+    return root / "blocks" / f"{key}.npz"
+
+
+def _with_blocks(clip: Clip, config: ConfigDict, advance: Callable[[], object]) -> Footage:
+    path = _blocks_path(clip, config)
     if not path.exists():
         observer, parts = Observer(clip, None, motion.block_sensor(clip, config)), []
         for batch in batches(read_frames(clip), clip.size):

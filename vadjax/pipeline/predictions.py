@@ -9,14 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from vadjax.datasets.dataset import Dataset
-from vadjax.datasets.inputs import folded, user_path
+from vadjax.datasets.inputs import folded
 from vadjax.datasets.labels import check_boxes, read_array
 from vadjax.datasets.layout import files_in, some
 from vadjax.datasets.masks import read_npz
 from vadjax.errors import InputError
 from vadjax.metrics.frames import frame_scores, smooth
 from vadjax.regions import Heat, Regions
-from vadjax.storage import atomic
+from vadjax.storage import atomic, user_path
 from vadjax.tables import read_table
 
 COLUMNS = ("frame", "x_min", "y_min", "x_max", "y_max", "score")

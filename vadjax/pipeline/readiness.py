@@ -1,22 +1,17 @@
 """Whether `extract` has done all that a training job would otherwise stop to do."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from ml_collections import ConfigDict
 
 from vadjax import published
-from vadjax.clip import Clip
 from vadjax.config import load_config
 from vadjax.datasets import Dataset, load_dataset
 from vadjax.datasets.layout import some
 from vadjax.errors import InputError
-from vadjax.footage import Input
 from vadjax.pipeline.benchmarking import labelled_clips
+from vadjax.pipeline.measure import is_measured
 from vadjax.pipeline.selection import select
-from vadjax.preprocess import track_settings
-from vadjax.storage import cache_folder
-from vadjax.video.fingerprint import fingerprint
 
 
 def require_extracted(config: ConfigDict, dataset: Dataset | None = None) -> None:
@@ -26,7 +21,7 @@ def require_extracted(config: ConfigDict, dataset: Dataset | None = None) -> Non
         f"{split}/{clip.name}"
         for split, clips in splits.items()
         for clip in clips
-        if not _is_extracted(clip, config, method.needs)
+        if not is_measured(clip, config, method.needs)
     ]
     if missing:
         raise InputError(
@@ -47,12 +42,3 @@ def require_tables_extracted(overrides: Mapping[str, str]) -> None:
             continue
         if dataset.train and labelled_clips(dataset):
             require_extracted(config, dataset)
-
-
-def _is_extracted(clip: Clip, config: ConfigDict, needs: frozenset[Input]) -> bool:
-    """Ready tracks that are used as they are need no extraction."""
-    settings = track_settings(clip, config, "outlines" in needs)
-    if needs == {"blocks"} or settings["preset"] == "ready":
-        return True
-    folder = Path(config.extract.dir or cache_folder() / "tracks").expanduser()
-    return (folder / f"{fingerprint(clip, settings)}.npz").exists()

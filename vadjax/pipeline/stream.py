@@ -148,6 +148,13 @@ class ClipScores:
         tracked = needs - {"blocks"}
         if tracked and model.config.data.tracks and clip.tracks is None:
             raise InputError(f"this run learnt from ready tracks; give {clip.name}'s with --tracks")
+        if (
+            tracked
+            and clip.tracks
+            and model.classes == ("object",)
+            and not model.config.data.tracks
+        ):
+            raise InputError("this run learnt from the motion preset's blobs; leave out --tracks")
         if clip.video is None:
             yield from score_footage(model, load_footage(clip, model.config, needs))
             return

@@ -4,14 +4,14 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax import published
+from vadjax import cluster, published
 from vadjax.config import load_config, override
 from vadjax.config.loading import anchored
 from vadjax.datasets import Dataset
@@ -45,8 +45,10 @@ def sweep(config: ConfigDict, dataset: Dataset, folder: Path) -> Result:
     source = json.loads(json.dumps({"config": config.to_dict(), "clips": clips}))
     name = config.method.rpartition(":")[2]
     path = folder / f"{name}_{dataset.name.replace(' ', '_')}.json"
-    if path.exists():
-        return _stored(path, source)
+    cluster.require_same(json.dumps(source).encode(), "settings and clips")
+    stored = _stored(path, source) if path.exists() else None
+    if all(cluster.gathered(bool(stored))) and stored:
+        return stored
     planned = list(_plan(config))
     folder.mkdir(parents=True, exist_ok=True)
     runs = []
@@ -57,10 +59,11 @@ def sweep(config: ConfigDict, dataset: Dataset, folder: Path) -> Result:
         except Diverged:
             log.warning("the loss is not finite, so run %d has no figures", number)
             runs.append(settings | {"metrics": None})
+    runs = [run for part in cluster.gathered(runs) for run in part]
     if not any(run["metrics"] for run in runs):
         raise Diverged("the loss is not finite in any run; try lower learning rates")
     result = {"summary": summarise(runs), "runs": runs, "source": source}
-    write_json(path, result)
+    write_json(path, result)  # On every host, since they need not share a disk.
     log.info("Results: %s", path)
     return result
 
@@ -76,7 +79,7 @@ def _stored(path: Path, source: Result) -> Result:
 
 
 def _plan(config: ConfigDict) -> Iterator[tuple[Result, ConfigDict, Method | None]]:
-    """Each run's settings, config and method. Contour networks of one shape train together."""
+    """This host's runs: settings, config and method. Networks of one shape train together."""
     if config.sweep.clusters and config.method != "crnn":
         raise InputError(f"config.sweep.clusters is for crnn, not {config.method}")
     if config.sweep.at_once < 1:
@@ -88,11 +91,14 @@ def _plan(config: ConfigDict) -> Iterator[tuple[Result, ConfigDict, Method | Non
     )
     if len(clusters) * len(rates) * len(seeds) > MOST_RUNS:
         raise InputError(f"a sweep takes at most {MOST_RUNS} runs; split it")
-    for count in clusters:
+    usual = build_method(override(config, {"train.learning_rate": 0}))
+    if isinstance(usual, ContourMethod):  # No run is to be made twice, as 0 and by its number.
+        rates = list(dict.fromkeys(rate or usual.recipe.learning_rate for rate in rates))
+    own = cluster.share(list(product(clusters, rates, seeds)))
+    for count, runs in groupby(own, lambda run: run[0]):
         base = override(config, {"contour.clusters": count})
         variants = [
-            override(base, {"train.learning_rate": rate, "seed": seed})
-            for rate, seed in product(rates, seeds)
+            override(base, {"train.learning_rate": rate, "seed": seed}) for _, rate, seed in runs
         ]
         shown = {"clusters": count} if config.method == "crnn" else {}
         method = build_method(base)

@@ -49,13 +49,9 @@ def extraction(
     for source in (clip.video, clip.tracks):
         if source and not source.exists():
             raise InputError(f"{source} does not exist")
-    settings = track_settings(clip, config, outlines)
-    folder = (
-        Path(config.extract.dir).expanduser() if config.extract.dir else cache_folder() / "tracks"
-    )
-    path = folder / f"{fingerprint(clip, settings)}.npz"
+    path = npz_path(clip, config, outlines)
     if not path.exists():
-        work = folder / ".work"
+        work = path.parent / ".work"
         work.mkdir(parents=True, exist_ok=True)
         with FileLock(work / f"{path.stem}.lock"):
             if not path.exists():
@@ -64,10 +60,15 @@ def extraction(
                     made = _without_video(clip)
                 else:
                     made = _watch(track_sensor(clip, config, outlines), progress, advance)
-                save_extraction(path, made, settings)
+                save_extraction(path, made, track_settings(clip, config, outlines))
                 progress.clear()
                 return path, made
     return path, load_extraction(path, clip)
+
+
+def npz_path(clip: Clip, config: ConfigDict, outlines: bool) -> Path:
+    folder = Path(config.extract.dir or cache_folder() / "tracks").expanduser()
+    return folder / f"{fingerprint(clip, track_settings(clip, config, outlines))}.npz"
 
 
 def _without_video(clip: Clip) -> Extraction:

@@ -11,7 +11,7 @@ from vadjax.clip import Area
 from vadjax.errors import InputError
 from vadjax.footage import Input
 from vadjax.methods.interface import Method, State
-from vadjax.regions import NO_TRACK, Findings
+from vadjax.regions import Findings
 from vadjax.scoring.alarms import Peaks, threshold_for
 from vadjax.scoring.tails import Tails, calibrated
 
@@ -78,7 +78,7 @@ class Model:
     def judge(self, scene: str, raw: Findings) -> Findings:
         """Calibrates a method's findings. An object of a class new to training always alarms."""
         regions, heat = cue_scores(self.config, self.tails, scene, raw)
-        novel = (regions.track != NO_TRACK) & ~np.isin(regions.category, self.classes)
+        novel = ~np.isin(regions.category, (*self.classes, "object"))
         if novel.any():
             level = 2 * threshold_for(self.scene(scene).peaks, self.config.alarm.per_hour)
             regions = replace(
