@@ -51,7 +51,7 @@ def test_an_install_runs_the_demo_and_a_shipped_config(repository, tmp_path_fact
     assert "synthetic" in printed.splitlines()[0]
     assert printed.splitlines()[-1] == f"Report: {(demo / 'report.html').as_uri()}"
     events = json.loads((demo / "results" / "incidents" / "events.json").read_text())
-    for second in (5.5, 13.5, 22.0):
+    for second in (5.5, 12.7, 22.0):
         assert any(event["first_time"] < second < event["last_time"] for event in events)
     assert json.loads((demo / "results" / "quiet" / "events.json").read_text()) == []
 

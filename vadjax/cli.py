@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, NoReturn
 from vadjax.errors import InputError
 from vadjax.report.options import ReportOptions
 from vadjax.storage import cache_folder
-from vadjax.storage import user_path as user_path
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -190,6 +189,9 @@ def _log_to_stderr() -> None:
     log = logging.getLogger("vadjax")
     log.handlers, log.propagate = [_Lines()], False
     log.setLevel(logging.INFO)
+    # Orbax's threads log a traceback for each failed write, and then raise it as well.
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def _keep_compilations() -> None:

@@ -10,7 +10,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from vadjax.cli import Parser, config_from, run_command, user_path
+from vadjax.cli import Parser, config_from, run_command
+from vadjax.storage import user_path
 
 
 def _extract(flags: argparse.Namespace) -> int:

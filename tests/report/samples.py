@@ -27,7 +27,7 @@ def ellipse(points, width=40, height=50):
 def trained(hours=0.1, clip="morning", method="tae"):
     config = default_config()
     config.method, config.alarm.per_hour = method, 6.0
-    peaks = Peaks(np.linspace(2.5, 1.1, 30), 1.0, 0.4, hours)
+    peaks = Peaks(np.linspace(2.5, 1.1, 30), 1.0, 0.4, hours, True)
     scene = Scene(SIZE, FPS, (), threshold_for(peaks, 6.0), peaks, np.zeros((0, 1)))
     moment = {"clip": clip, "first_time": 61.0, "last_time": 62.5, "score": 2.5}
     odd = [moment | {"description": "unusual shape", "set_aside": True}]

@@ -15,10 +15,14 @@ def test_motion_is_raised_by_the_objects_at_its_own_place_and_time():
         [HERE, HERE, HERE, THERE, HERE],
         [2, 1, 3, 9, 2],
         ["motion", "kinematics", "kinematics", "kinematics", "motion"],
+        measure=["speed", "size", "width", "size", "speed"],
         track=[-1, 1, 2, 3, -1],
         category=["object", "person", "person", "person", "object"],
     )
-    np.testing.assert_allclose(combined(CONFIG, BOTH, regions).score, [3.5, 1, 3, 9, 2])
+    result = combined(CONFIG, BOTH, regions)
+    np.testing.assert_allclose(result.score, [3.5, 1, 3, 9, 2])
+    assert result.track.tolist() == [2, 1, 2, 3, -1]
+    assert result.measure[[0, 4]].tolist() == ["width", "speed"]
 
 
 def test_blobs_are_marked_down_only_beside_motion_and_keep_their_order():

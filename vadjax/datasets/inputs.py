@@ -9,7 +9,7 @@ from typing import Any
 
 from vadjax.clip import DEFAULT_SCENE, Clip
 from vadjax.errors import InputError
-from vadjax.storage import user_path as user_path
+from vadjax.storage import user_path
 from vadjax.video.read import VIDEO_SUFFIXES, pictures, probe, visible
 
 log = logging.getLogger(__name__)

@@ -11,6 +11,7 @@ from orbax.checkpoint import v1 as ocp
 from tensorboardX import SummaryWriter
 
 from vadjax.errors import InputError
+from vadjax.storage import checkpointing
 
 STEPS_A_POINT = 64
 
@@ -55,10 +56,12 @@ class Journal:
 
     def save(self, step: int, progress: Any) -> None:
         if step > self.step:
-            self.checkpoints.save(step, jax.tree.leaves(progress), force=True)
+            with checkpointing(self.folder):
+                self.checkpoints.save(step, jax.tree.leaves(progress), force=True)
             self.curves.flush()
             self.step, self.saved_at = step, time.monotonic()
 
     def close(self) -> None:
         self.curves.close()
-        self.checkpoints.close()
+        with checkpointing(self.folder):
+            self.checkpoints.close()

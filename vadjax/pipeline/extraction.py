@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from vadjax.clip import Clip
 from vadjax.datasets import load_dataset, name_inputs
-from vadjax.datasets.inputs import is_frame_folder, sources_in, user_path
+from vadjax.datasets.inputs import is_frame_folder, sources_in
 from vadjax.datasets.layout import subfolders
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
@@ -26,6 +26,7 @@ from vadjax.pipeline.selection import open_dataset, select
 from vadjax.preprocess.clips import extraction
 from vadjax.preprocess.neural.recipe import SetupError
 from vadjax.preprocess.preview import write_preview
+from vadjax.storage import user_path
 from vadjax.tracks.mot import write_mot, write_mots
 from vadjax.tracks.npz import Extraction
 from vadjax.video.read import expected_frames

@@ -11,6 +11,8 @@ _DEVIATION = 255 * torch.tensor([0.229, 0.224, 0.225])
 
 
 def choose_device(name: str) -> torch.device:
+    # Float32 on a GPU must mean what it does on a CPU.
+    torch.backends.cudnn.allow_tf32 = False
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
     try:
