@@ -18,7 +18,7 @@ class Autoencoder(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         flat = inputs.flatten(1)
-        scaled = flat if flat.shape[1] == 256 else flat * (256 / flat.shape[1])
+        scaled = flat if flat.shape[1] == 256 else (flat - 0.5) * (256 / flat.shape[1])
         return functional.mse_loss(self.layers(scaled), flat)
 
 

@@ -23,9 +23,11 @@ class Autoencoder(nnx.Module):
     def __call__(self, inputs: Float[Array, "example *size"]) -> Float[Array, "example *size"]:
         *hidden, last = self.layers
         x = inputs.reshape(len(inputs), -1)
-        # Adam moves all weights of a neuron alike, so an image's 65,536 positive inputs would
-        # swing it 256 times as far as an outline's do, and saturate the sigmoid.
-        x = x * min(_OUTLINE / x.shape[1], 1)
+        if x.shape[1] > _OUTLINE:
+            # Fed a whole image of positive values, the biases never get a say, and the network
+            # learns that a larger input means a smaller output. Centred on the sigmoid's middle,
+            # it learns the opposite; scaled, a step of Adam swings it no more than the TAE.
+            x = (x - 0.5) * (_OUTLINE / x.shape[1])
         for layer in hidden:
             x = nnx.relu(layer(x))
         return nnx.sigmoid(last(x)).reshape(inputs.shape)

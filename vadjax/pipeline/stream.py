@@ -29,8 +29,7 @@ log = logging.getLogger(__name__)
 Table = TypeVar("Table", bound=Rows)
 Boxed = TypeVar("Boxed", Tracks, Regions)
 
-# Footage faster than this many times the training rate is thinned to that rate.
-_THIN_ABOVE = 1.1
+_RATE_TOLERANCE = 0.1
 # The scene is reported as another one after this many looks in a row, a second apart.
 _STRANGE_LOOKS = 3
 _WARM_UP_FRAMES = 60
@@ -50,8 +49,9 @@ class Stream:
         """`ready` tracks, in the clip's frames and pixels, stand in for detection."""
         scene, needs = model.scene(clip.scene), model.method.needs
         self._clip, self._views = clip, scene.views
-        self._thinned = clip.fps > _THIN_ABOVE * scene.fps
-        fps = scene.fps if self._thinned else clip.fps
+        # A whole stride keeps the steps even, and none longer than optical flow met in training.
+        stride = max(int(clip.fps / scene.fps + _RATE_TOLERANCE), 1)
+        self._thinned, fps = stride > 1, clip.fps / stride
         self._working = working = replace(clip, size=scene.size, fps=fps)
         self._ready = None if ready is None else _scaled(ready, clip.size, scene.size)
         tracked = ready is None and needs - {"blocks"}
