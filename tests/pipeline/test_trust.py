@@ -1,5 +1,7 @@
 """The default detector on the synthetic plaza, when the camera or the footage misbehaves."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -128,3 +130,16 @@ def test_an_ignored_area_raises_no_alarm(detector, normal):
     masked = vadjax.fit(normal, settings={"data.ignore": ((0, 0, 0.55, 0.2),)})
     assert watch(detector, with_clock(film(5, seed=4).frames()))[1]
     assert not watch(masked, with_clock(film(5, seed=4).frames()))[1]
+
+
+def test_a_runner_in_training_is_listed_and_the_next_one_still_alarms(normal, tmp_path):
+    for path in normal.iterdir():
+        shutil.copy(path, tmp_path)
+    # Of 150 s in all, a runner is in view for about 3.
+    film(90, seed=6, anomalies=(("runner", 40.0),)).write(tmp_path / "tainted.mp4")
+    tainted = vadjax.fit(tmp_path)
+    oddest = tainted.model.odd_moments[0]
+    assert oddest["clip"] == "tainted"
+    assert oddest["first_time"] < 42 < oddest["last_time"]
+    table, _ = watch(tainted, film(8, seed=3, anomalies=(("runner", 3.0),)).frames())
+    assert table.alarm[35:60].any()
