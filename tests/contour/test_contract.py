@@ -17,7 +17,7 @@ from vadjax.pipeline.fitting import fit_model
 
 QUICK = {
     "vae": {"train__max_steps": 32, "train__batch_size": 2, "train__learning_rate": 3e-3},
-    "lae": {"train__max_steps": 10, "train__learning_rate": 1e-3},
+    "lae": {"train__max_steps": 120, "train__batch_size": 4, "train__learning_rate": 1e-3},
     "tae": {},
     "rrnn": {"train__learning_rate": 3e-3},
     "crnn": {"contour__clusters": 4, "contour__samples": 200, "train__learning_rate": 1e-2},
