@@ -59,7 +59,7 @@ def test_an_install_runs_the_demo_and_a_shipped_config(repository, tmp_path_fact
     run(
         script,
         "train",
-        "--config=arima_ped2",
+        "--config=arima_umn",
         *data,
         f"--workdir={source}",
         "--no-video",
