@@ -17,7 +17,8 @@ from pathlib import Path
 import vadjax
 from vadjax.datasets import open_clip
 from vadjax.datasets.synthetic import Film, Script
-from vadjax.video.read import read_frames, resized
+from vadjax.video.read import read_frames
+from vadjax.video.sizes import resized
 from vadjax.video.write import video_writer
 
 FPS = 25

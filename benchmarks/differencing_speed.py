@@ -24,7 +24,8 @@ from vadjax.pipeline.measure import load_footage
 from vadjax.pipeline.observer import Observer, batches
 from vadjax.scoring.loop import MethodRun
 from vadjax.video.frame import Frame
-from vadjax.video.read import read_frames, resized
+from vadjax.video.read import read_frames
+from vadjax.video.sizes import resized
 
 
 def seconds(action: Callable[[], object]) -> np.ndarray:

@@ -24,7 +24,7 @@ from vadjax.scoring.loop import FrameScores, Scored
 from vadjax.scoring.model import Model
 from vadjax.storage import user_path
 from vadjax.video.frame import Frame
-from vadjax.video.read import checked_size
+from vadjax.video.sizes import checked_size, resized
 
 
 class Result(NamedTuple):
@@ -110,6 +110,7 @@ class Live:
         if self._stream is None:
             clip = self._camera.clip("live", checked_size(image, "the frame"))
             self._stream = Stream(self._camera.model, clip)
+        image = resized(image, self._stream.picture)
         # A copy, since sensors keep frames and the caller may fill the same buffer again.
         colour = image.copy() if image.ndim == 3 else np.dstack([image] * 3)
         parts = self._stream.push([Frame(self._count, time, colour)])

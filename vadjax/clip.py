@@ -1,7 +1,10 @@
 """What is known of a piece of footage before it is decoded."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 DEFAULT_SCENE = "default"
 
@@ -35,3 +38,18 @@ class Clip:
     seek: float = 0.0
     frames: int | None = None
     ignore: tuple[Area, ...] = ()
+
+
+class _InScene(Protocol):
+    @property
+    def scene(self) -> str: ...
+
+
+InScene = TypeVar("InScene", bound=_InScene)
+
+
+def by_scene(parts: Iterable[InScene]) -> dict[str, list[InScene]]:
+    scenes = defaultdict(list)
+    for part in parts:
+        scenes[part.scene].append(part)
+    return dict(scenes)

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from vadjax.clip import Clip
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
+from vadjax.video.sizes import Size
 
 if TYPE_CHECKING:  # The motion package imports this module.
     from vadjax.motion.table import Blocks
@@ -32,6 +33,7 @@ class Footage:
         time: Each frame's timestamp in seconds.
         camera: The affine map from the previous frame's pixels to this one's. It is exactly the
             identity where the camera stands still, or its motion is unknown.
+        damage: What is wrong with the video, in words that follow its name.
     """
 
     clip: Clip
@@ -40,9 +42,14 @@ class Footage:
     camera: Float[np.ndarray, "frame 2 3"]
     tracks: Tracks | None = None
     blocks: "Blocks | None" = None
+    damage: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.time)
+
+    @property
+    def scene(self) -> str:
+        return self.clip.scene
 
     @property
     def stop(self) -> int:
@@ -65,7 +72,13 @@ class Sensor(Protocol[Measured]):
     """Turns the frames of one clip into tracks or blocks, in constant memory.
 
     It returns one table for each frame, in order, at most `SENSOR_DELAY_SECONDS` late.
+
+    Attributes:
+        picture: The size of the frames that it needs. It takes larger ones too, and its results
+            are in the clip's own pixels either way.
     """
+
+    picture: Size
 
     def push(self, frame: Frame, camera: Float[np.ndarray, "2 3"]) -> list[Measured]: ...
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from vadjax.rows import Rows
+from vadjax.tracks.table import Tracks
 
 NO_TRACK = -1
 SKETCH_POINTS = 64
@@ -78,6 +79,23 @@ class Regions(Rows):
         """A tenth of the size, for keeping many."""
         nothing = np.zeros((len(self), 0, 2), np.float16)
         return replace(self, outline=nothing, expected=nothing)
+
+
+Boxed = TypeVar("Boxed", Tracks, Regions)
+
+
+def resized_rows(table: Boxed, old: tuple[int, int], new: tuple[int, int]) -> Boxed:
+    """The table's boxes and outlines in the pixels of a frame of another size."""
+    if old == new:
+        return table
+    factor = np.divide(new, old, dtype=np.float32)
+    columns = table.columns()
+    points = {
+        name: (columns[name] * factor).astype(np.float16)
+        for name in ("outline", "expected")
+        if name in columns
+    }
+    return replace(table, box=table.box * np.tile(factor, 2), **points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Tables held as one array a column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -27,6 +27,11 @@ class Rows:
         """A view of the rows of frames `start` to `stop - 1`, in a table sorted by frame."""
         first, last = np.searchsorted(self.frame, (start, stop))
         return self[first:last]
+
+    @classmethod
+    def picked(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The table whose columns are among these arrays."""
+        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -8,7 +8,7 @@ import pytest
 import vadjax
 from tests.pipeline.scene import SIZE, film
 from vadjax.scoring.loop import FrameScores
-from vadjax.video.read import resized
+from vadjax.video.sizes import resized
 
 pytestmark = pytest.mark.slow
 

@@ -11,6 +11,7 @@ from tests.preprocess.scenes import FPS, SIZE, Walker, configured, film, recorde
 from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.motion.ego import CameraTracker
+from vadjax.pipeline.measure import measure
 from vadjax.preprocess import clips, extract_clip, track_sensor, track_settings
 from vadjax.preprocess.clips import extraction
 from vadjax.tracks.table import Tracks
@@ -35,7 +36,8 @@ def boxed(clip, tmp_path):
 def watched(clip, config, outlines=True):
     """The footage, and how many frames had to be looked at for it."""
     looks = []
-    return extraction(clip, config, outlines, lambda: looks.append(1))[1].footage, len(looks)
+    needs = frozenset({"outlines" if outlines else "boxes"})
+    return measure(clip, config, needs, lambda: looks.append(1)).footage, len(looks)
 
 
 def assert_same(first, second):
@@ -93,16 +95,18 @@ def test_neural_keys_follow_the_weights_content_and_not_the_device(clip, tmp_pat
 @pytest.mark.parametrize("stop", [13, 22, 41])
 def test_a_stopped_clip_goes_on_to_the_same_result(clip, boxed, tmp_path, monkeypatch, ready, stop):
     clip = boxed if ready else clip
-    _, whole = extraction(clip, configured(tmp_path / "whole"), True)
+    whole = extraction(clip, configured(tmp_path / "whole"), True)
     monkeypatch.setattr(clips, "CHECKPOINT_FRAMES", 10)
-    config, left = configured(tmp_path / "broken"), iter(range(stop))
-    with pytest.raises(StopIteration):
-        extraction(clip, config, True, lambda: next(left))
+    config, left = configured(tmp_path / "broken"), list(range(stop))
+    with pytest.raises(IndexError):
+        measure(clip, config, frozenset({"outlines"}), left.pop)
     assert not list((tmp_path / "broken").glob("*.npz"))
-    resumed, looks = watched(clip, config)
-    assert looks <= 48 - stop // 10 * 10
+    push, looks = CameraTracker.push, []
+    monkeypatch.setattr(CameraTracker, "push", lambda *given: looks.append(1) or push(*given))
+    resumed = extract_clip(clip, config)
+    assert len(looks) <= 1 + 48 - stop // 10 * 10
     assert_same(resumed, whole.footage)
-    assert extraction(clip, config, True)[1].dropped == whole.dropped
+    assert extraction(clip, config, True).dropped == whole.dropped
     assert len(list((tmp_path / "broken").rglob("*.npz"))) == 1
 
 
@@ -124,7 +128,7 @@ def test_ready_boxes_are_outlined_only_on_request(boxed, tmp_path):
 def test_ready_tracks_keep_to_the_clip(boxed, tmp_path, filmed):
     # The box's centre passes x = 36, the ignored area's edge, at frame 22.
     part = replace(boxed, start=20, stop=26, frames=6, ignore=((0, 0, 0.15, 1),))
-    _, (footage, dropped) = extraction(
+    footage, dropped = extraction(
         part if filmed else replace(part, video=None), configured(tmp_path), False
     )
     np.testing.assert_allclose(footage.time, np.arange(6) / FPS, atol=1e-6)

@@ -14,6 +14,7 @@ import pytest
 from tests.preprocess.scenes import SIZE, Walker, configured, film, recorded
 from vadjax.datasets import open_clip
 from vadjax.errors import InputError
+from vadjax.pipeline.measure import measure
 from vadjax.preprocess import clips, extract_clip, load_segmenter
 from vadjax.preprocess.neural.client import WORKER
 from vadjax.preprocess.presets import fetch_weights
@@ -76,7 +77,7 @@ def test_real_people_keep_their_tracks_across_a_stop(data_root, tmp_path, monkey
     config = configured(tmp_path, **settings)
     monkeypatch.setattr(clips, "CHECKPOINT_FRAMES", 1)
     with pytest.raises(ZeroDivisionError):
-        clips.extraction(clip, config, True, lambda: 1 / 0)
+        measure(clip, config, frozenset({"outlines"}), lambda: 1 / 0)
     tracks = extract_clip(clip, config).tracks
     people = np.load(data_root / "reference" / "sam_vit_h" / "avenue_test_08_20.npz")["boxes"]
     first, last = tracks.between(0, 1), tracks.between(3, 4)

@@ -66,8 +66,8 @@ def _die_at(number):
     """Kills this process as it reads that frame of any clip, with a checkpoint or two behind it."""
     from vadjax.video import read
 
-    def doomed(clip, frames=read.read_frames):
-        for index, frame in enumerate(frames(clip)):
+    def doomed(*arguments, frames=read.read_frames):
+        for index, frame in enumerate(frames(*arguments)):
             if index == number:
                 os.kill(os.getpid(), signal.SIGKILL)
             yield frame

@@ -20,11 +20,19 @@ def number_of(image):
 
 
 def write(
-    path, codec="libx264", pixels="yuv420p", times=None, size=(64, 48), audio=False, **options
+    path,
+    codec="libx264",
+    pixels="yuv420p",
+    times=None,
+    size=(64, 48),
+    audio=False,
+    rate=10,
+    **options,
 ):
     """24 frames at 10 a second, unless `times` says otherwise."""
-    with av.open(str(path), "w") as file:
-        stream = file.add_stream(codec, rate=10, options=options)
+    clusters = {"cluster_time_limit": "300"} if path.suffix == ".mkv" else {}
+    with av.open(str(path), "w", options=clusters) as file:
+        stream = file.add_stream(codec, rate=rate, options=options)
         stream.width, stream.height, stream.pix_fmt = *size, pixels
         sound = file.add_stream("aac", rate=8000) if audio else None
         tick = Fraction(1, 10 if times is None else 1000)
@@ -46,3 +54,9 @@ def packets(path):
     with av.open(str(path)) as file:
         data = path.read_bytes()
         return [(data.index(bytes(p), p.pos), p.size) for p in file.demux(video=0) if p.size]
+
+
+def corrupt(path, victim):
+    data, (offset, size) = bytearray(path.read_bytes()), packets(path)[victim]
+    data[offset : offset + size] = b"\x7f" * size
+    path.write_bytes(data)

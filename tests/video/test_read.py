@@ -1,6 +1,7 @@
 import struct
 from dataclasses import replace
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ ORDINARY = {
     "with: colon é 監視.v2.mkv": {},
     "h265.mp4": {"codec": "libx265", "x265-params": "log-level=none"},
     "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
+    "mjpeg.mkv": {"codec": "mjpeg", "pixels": "yuvj420p"},
     "ten-bit.mkv": {"pixels": "yuv420p10le"},
     "odd-size.mp4": {"pixels": "yuv444p", "size": (63, 47)},
     "grey.mkv": {"codec": "ffv1", "pixels": "gray"},
@@ -40,6 +42,9 @@ def test_ordinary_files_give_every_frame_in_order_at_its_time(tmp_path, name):
     assert numbers == list(range(24))
     np.testing.assert_allclose(times, np.arange(24) / 10, atol=1e-6)
     assert probe(path)[:2] == (ORDINARY[name].get("size", (64, 48)), pytest.approx(10))
+    clip = open_clip("clip", path, 0)
+    for small, whole in zip(read_frames(clip, (31, 23)), read_frames(clip), strict=True):
+        assert abs(np.median(small.image) - np.median(whole.image)) <= 2
 
 
 @pytest.mark.parametrize("name", ["uneven.mkv", "uneven.mp4"])
@@ -57,9 +62,10 @@ def test_a_phones_rotation_tag_is_applied(tmp_path):
     matrix = data.index(b"tkhd") + 44
     data[matrix : matrix + 20] = struct.pack(">5i", 0, 65536, 0, -65536, 0)
     path.write_bytes(data)
-    image = next(read_frames(open_clip("clip", path, 0))).image
-    assert image.shape == (64, 48, 3)
-    assert image[:8, -8:].min() > 230
+    clip = open_clip("clip", path, 0)
+    image, small = (next(read_frames(clip, size)).image for size in (None, (24, 32)))
+    assert (image.shape, small.shape) == ((64, 48, 3), (32, 24, 3))
+    assert min(image[:8, -8:].min(), small[:4, -4:].min()) > 230
 
 
 @pytest.mark.parametrize(
@@ -74,13 +80,51 @@ def test_a_phones_rotation_tag_is_applied(tmp_path):
 )
 def test_a_corrupt_frame_keeps_later_ones_in_place(tmp_path, caplog, name, victim):
     path = files.write(tmp_path / name, **ORDINARY[name])
-    data, (offset, size) = bytearray(path.read_bytes()), files.packets(path)[victim]
-    data[offset : offset + size] = b"\x7f" * size
-    path.write_bytes(data)
+    files.corrupt(path, victim)
     numbers, times = read(path)
     np.testing.assert_allclose(times, np.arange(24) / 10, atol=1e-6)
     assert np.count_nonzero(np.array(numbers) != np.arange(24)) == 1
     assert "1 damaged frame" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["b-frames.ts", "mjpeg.mkv", "mjpeg.avi", "b-frames.avi"])
+@pytest.mark.parametrize("victim", [7, 11])
+def test_a_frame_lost_with_its_header_keeps_later_ones_in_place(tmp_path, caplog, name, victim):
+    path = files.write(tmp_path / name, **ORDINARY[name], g="4")
+    with av.open(str(path)) as file:
+        packet = [packet for packet in file.demux(video=0) if packet.size][victim]
+    data, start = bytearray(path.read_bytes()), packet.pos - 8 * (path.suffix != ".ts")
+    data[start : start + 24] = b"\x7f" * 24
+    path.write_bytes(data)
+    numbers, times = read(path)
+    np.testing.assert_allclose(times, np.arange(24) / 10, atol=1e-6)
+    assert numbers[-4:] == [20, 21, 22, 23]
+    assert ("damaged frame" in caplog.text) == (numbers != list(range(24)))
+
+
+def test_damage_in_a_part_of_a_file_is_reported(tmp_path, caplog):
+    path = files.write(tmp_path / "mjpeg.avi", **ORDINARY["mjpeg.avi"])
+    files.corrupt(path, 7)
+    assert read(path, stop=10)[0] == [0, 1, 2, 3, 4, 5, 6, 6, 8, 9]
+    assert "1 damaged frame" in caplog.text
+
+
+def test_a_gap_beside_sound_is_the_cameras(tmp_path, caplog):
+    stamps = [0, 0.1, 0.2, 1.0, 1.1, 2.5]
+    for name in ("uneven.mkv", "uneven.ts"):
+        assert read(files.write(tmp_path / name, times=stamps, audio=True))[0] == list(range(6))
+    assert not caplog.text
+
+
+def test_a_header_that_gives_its_clocks_rate_is_not_believed(tmp_path):
+    path = files.write(tmp_path / "browser.mkv", times=np.arange(24) / 20, rate=1000)
+    assert probe(path).fps == pytest.approx(20)
+
+
+def test_bare_motion_jpeg_takes_the_rate_that_is_given(tmp_path):
+    numbers, times = read(files.write(tmp_path / "camera.mjpeg", **ORDINARY["mjpeg.avi"]))
+    assert numbers == list(range(24))
+    np.testing.assert_allclose(times, np.arange(24) / 10)
 
 
 @pytest.mark.parametrize("name", ["mjpeg.avi", "grey.mkv"])
@@ -122,7 +166,7 @@ def test_a_corrupt_picture_repeats_its_neighbour(tmp_path, caplog):
     (tmp_path / "0.png").write_bytes(b"")
     (tmp_path / "2.png").write_bytes(b"junk")
     assert read(tmp_path)[0] == [1, 1, 1, 3]
-    assert "2.png is damaged" in caplog.text
+    assert "has 2 damaged frames: 0.png, 2.png" in caplog.text
 
 
 @pytest.mark.parametrize(

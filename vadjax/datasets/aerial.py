@@ -14,8 +14,7 @@ from vadjax.datasets import labels, settings
 from vadjax.datasets.benchmark import Benchmark
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import open_clip
-from vadjax.datasets.layout import some
-from vadjax.errors import InputError
+from vadjax.errors import InputError, some
 from vadjax.metrics.truth import TrueRegions
 from vadjax.tables import read_table
 

@@ -11,7 +11,7 @@ from natsort import natsorted
 from vadjax.clip import DEFAULT_SCENE, Clip
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import open_clip
-from vadjax.datasets.layout import find, some
+from vadjax.datasets.layout import find
 from vadjax.datasets.settings import (
     frame_rate,
     frame_size,
@@ -19,7 +19,7 @@ from vadjax.datasets.settings import (
     track_files,
     tracked_length,
 )
-from vadjax.errors import InputError
+from vadjax.errors import InputError, some
 from vadjax.storage import user_path
 
 
@@ -98,6 +98,7 @@ def assemble(
         test_clips=benchmark.counts[tested],
         synthetic=benchmark.synthetic,
         hr=benchmark.hr,
+        size=benchmark.size,
     )
 
 

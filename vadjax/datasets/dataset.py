@@ -51,6 +51,8 @@ class Dataset:
         partial: Whether clips of the benchmark are missing.
         test_clips: How many a whole copy has, where that is known.
         hr: What the human-related subset is, or why it cannot be had.
+        size: The frame size that the true regions are in, if it may differ from the clips'.
+        unreadable: For each of the user's files that is left out, why.
     """
 
     name: str
@@ -65,6 +67,8 @@ class Dataset:
     test_clips: int = 0
     synthetic: bool = False
     hr: str = ""
+    size: tuple[int, int] | None = None
+    unreadable: tuple[str, ...] = ()
 
     @property
     def protocol(self) -> dict[str, Any]:

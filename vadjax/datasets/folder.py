@@ -8,8 +8,7 @@ from vadjax.clip import DEFAULT_SCENE, Clip
 from vadjax.datasets import settings
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import is_frame_folder, open_clip, sources_in, unique_names
-from vadjax.datasets.layout import some
-from vadjax.errors import InputError
+from vadjax.errors import InputError, some
 from vadjax.storage import user_path
 from vadjax.video.read import visible
 
@@ -20,8 +19,9 @@ def load(config: ConfigDict) -> Dataset:
     fps, tracks = settings.frame_rate(config, USUAL_FPS), settings.track_files(config, "train")
     if tracks == {}:
         raise InputError(f"{config.data.tracks} holds no track files (<clip>.txt) to learn from")
+    unreadable: list[str] = []
     if config.data.root:
-        clips, notes = _filmed(config, fps, list(tracks or ()))
+        clips, notes = _filmed(config, fps, list(tracks or ()), unreadable)
     elif tracks:
         clips, notes = _tracked(config, fps, tracks), []
     else:
@@ -29,7 +29,7 @@ def load(config: ConfigDict) -> Dataset:
     if not config.data.fps and any(not clip.video or clip.video.is_dir() for clip in clips):
         notes.append(f"frames are taken to come {fps:g} a second; set --config.data.fps if not")
     train = [settings.normal_part(clip, config) for clip in clips]
-    return Dataset("folder", train, fps=fps, notes=tuple(notes))
+    return Dataset("folder", train, fps=fps, notes=tuple(notes), unreadable=tuple(unreadable))
 
 
 def _scenes(root: Path) -> tuple[dict[Path, str], list[str]]:
@@ -47,14 +47,20 @@ def _scenes(root: Path) -> tuple[dict[Path, str], list[str]]:
     return scenes, unused
 
 
-def _filmed(config: ConfigDict, fps: float, tracked: list[str]) -> tuple[list[Clip], list[str]]:
+def _filmed(
+    config: ConfigDict, fps: float, tracked: list[str], unreadable: list[str]
+) -> tuple[list[Clip], list[str]]:
     scenes, unused = _scenes(user_path(config.data.root))
     notes = [f"folders too deep in the root are left out: {some(unused)}"] if unused else []
     names, ignore = unique_names(list(scenes)), settings.ignored_areas(config)
-    clips = [
-        open_clip(name, path, fps, scene, ignore=ignore)
-        for name, (path, scene) in zip(names, scenes.items(), strict=True)
-    ]
+    clips = []
+    for name, (path, scene) in zip(names, scenes.items(), strict=True):
+        try:
+            clips.append(open_clip(name, path, fps, scene, ignore=ignore))
+        except InputError as error:
+            unreadable.append(str(error))
+    if not clips:
+        raise InputError(unreadable[0])
     clips = settings.with_tracks(clips, config, "train", notes)
     if not clips:
         raise InputError(f"{config.data.tracks} has no track file for {some(names)}")

@@ -48,11 +48,5 @@ def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
     return named
 
 
-def some(names: Sequence[str], limit: int = 6) -> str:
-    """The first few names, for a message."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
-
-
 def _entries(folder: Path | None) -> list[Path]:
     return visible(folder) if folder and folder.is_dir() else []

@@ -15,6 +15,7 @@ import numpy as np
 from vadjax.errors import InputError
 from vadjax.metrics.truth import Masks, TrueRegions
 from vadjax.storage import atomic, cache_folder
+from vadjax.video.read import read_picture
 
 Arrays = dict[str, Any]
 
@@ -52,9 +53,8 @@ def lazy_masks(
     return cache(lambda: Masks(**stored(files, lambda: Masks.of(read())._asdict())))
 
 
-def read_picture(path: Path) -> np.ndarray:
-    data = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH) if data.size else None
+def read_mask(path: Path) -> np.ndarray:
+    picture = read_picture(path, cv2.IMREAD_ANYDEPTH)
     if picture is None:
         raise InputError(f"{path} is not a mask that can be read")
     return picture
@@ -62,7 +62,7 @@ def read_picture(path: Path) -> np.ndarray:
 
 def picture_masks(files: Sequence[Path]) -> Callable[[], Masks]:
     def read() -> Iterable[np.ndarray]:
-        for picture in map(read_picture, files):
+        for picture in map(read_mask, files):
             # Masks hold 0 and 1, or 0 and 255 with perhaps a JPEG's ringing.
             yield picture > picture.max() // 2
 

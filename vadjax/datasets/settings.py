@@ -7,11 +7,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from vadjax.clip import Area, Clip
-from vadjax.datasets.layout import files_in, find, some
-from vadjax.errors import InputError
+from vadjax.datasets.layout import files_in, find
+from vadjax.errors import InputError, some
 from vadjax.storage import user_path
 from vadjax.tables import read_table
-from vadjax.video.read import MAX_SIDE, MIN_SIDE, probe
+from vadjax.video.read import probe
+from vadjax.video.sizes import MAX_SIDE, MIN_SIDE
 
 
 def ignored_areas(config: ConfigDict) -> tuple[Area, ...]:

@@ -14,7 +14,7 @@ from vadjax.datasets.benchmark import Benchmark, assemble
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import clip_name, is_video
 from vadjax.datasets.layout import files_in, find, subfolders
-from vadjax.datasets.masks import Arrays, read_picture, stored
+from vadjax.datasets.masks import Arrays, read_mask, stored
 from vadjax.errors import InputError
 from vadjax.metrics.truth import TrueRegions
 from vadjax.tables import read_table
@@ -116,7 +116,7 @@ def _regions(file: Path, maps: list[Path]) -> Arrays:
     """As the authors make them: the largest rectangle around one piece, a pixel too far out."""
     ranges, rows = _read_ranges(file), []
     for frame in np.flatnonzero(labels.mark(ranges[:, 1:].tolist(), len(maps), str(file))):
-        objects = read_picture(maps[frame])
+        objects = read_mask(maps[frame])
         for track in np.flatnonzero((ranges[:, 1] <= frame) & (frame <= ranges[:, 2])):
             mask = (objects == int(ranges[track, 0])).view(np.uint8)
             pieces = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]

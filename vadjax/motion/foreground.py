@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from vadjax.motion.picture import Affine, Grey, Mask, Size, warped
+from vadjax.motion.picture import Affine, Grey, Mask, warped
+from vadjax.video.sizes import Size
 
 # In grey levels.
 CHANGED = 5

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
 from vadjax.clip import Clip
+from vadjax.video.sizes import Size
 
-Size = tuple[int, int]  # width, height
 Grey = UInt8[np.ndarray, "height width"]
 Mask = Bool[np.ndarray, "height width"]
 Affine = Float[np.ndarray, "2 3"]

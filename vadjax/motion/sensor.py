@@ -18,7 +18,6 @@ from vadjax.motion.picture import (
     Affine,
     Grey,
     Mask,
-    Size,
     corner_travel,
     reduced_grey,
     rescaled,
@@ -28,8 +27,9 @@ from vadjax.motion.picture import (
 from vadjax.motion.table import Blocks
 from vadjax.plugins import load_object, source_digest
 from vadjax.video.frame import Frame
+from vadjax.video.sizes import Size, reduced_size
 
-VERSION = 5  # Raise it when the same settings give other blocks: they are cached on disk.
+VERSION = 6  # Raise it when the same settings give other blocks: they are cached on disk.
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
@@ -45,7 +45,7 @@ def block_settings(config: ConfigDict) -> dict[str, Any]:
     settings, feature = {**config.motion.to_dict(), "version": VERSION}, config.motion.feature
     if feature.startswith("vadjax."):
         return settings
-    return settings | {"source": source_digest(feature)}
+    return settings | {"feature": [feature.rpartition(":")[2], source_digest(feature)]}
 
 
 def block_grid(size: Size, config: ConfigDict) -> Size:
@@ -71,6 +71,9 @@ class BlockSensor:
         self.clip, self.settings = clip, config.motion
         self.grid = across, down = block_grid(clip.size, config)
         self.size = across * self.settings.block, down * self.settings.block
+        reduced = reduced_size(clip.size)
+        enough = math.prod(reduced) >= self.settings.pixels[1]
+        self.picture = reduced if enough else clip.size
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
         self.feature = load_object(self.settings.feature)
         self.flow = flow_estimator()

@@ -1,8 +1,9 @@
 """A trained model, or anyone's predictions, against a data set's labels."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from vadjax.clip import Clip
 from vadjax.config import override
 from vadjax.datasets import Dataset, load_dataset
 from vadjax.errors import InputError
-from vadjax.footage import Footage
 from vadjax.pipeline.evaluation import check_length, curves, evaluate
 from vadjax.pipeline.measure import available_inputs, load_all
 from vadjax.pipeline.predictions import Prediction, read_predictions, write_predictions
@@ -36,10 +36,7 @@ def labelled_clips(dataset: Dataset) -> list[Clip]:
 
 def measure_model(model: Model, dataset: Dataset) -> dict[str, Any]:
     """The metrics alone."""
-    predictions = {
-        footage.clip.name: _prediction(score_footage(model, footage))
-        for footage in _test_footage(model, dataset)
-    }
+    predictions = {clip.name: _prediction(parts) for clip, _, parts in _tested(model, dataset)}
     return evaluate(dataset, predictions, _protocol(model))
 
 
@@ -48,11 +45,11 @@ def evaluate_model(
 ) -> dict[str, Any]:
     """Writes the predictions, `metrics.json` and the report."""
     predictions = {}
-    for footage in _test_footage(model, dataset):
-        clip = footage.clip
+    for clip, damage, parts in _tested(model, dataset):
         with ClipResults(workdir / "results", model, clip, options) as results:
             results.truth = dataset.truth[clip.name].labels
-            predictions[clip.name] = _prediction(results.through(score_footage(model, footage)))
+            results.note(damage)
+            predictions[clip.name] = _prediction(results.through(parts))
         write_predictions(workdir / "predictions", clip.name, predictions[clip.name])
     metrics = evaluate(dataset, predictions, _protocol(model))
     _publish(metrics, workdir)
@@ -68,15 +65,7 @@ def evaluate_run(
     config = override(model.config, overrides)
     if bool(config.data.tracks) != bool(model.config.data.tracks):
         raise InputError("a run is tested on tracks from the same source as it learnt from")
-    dataset = open_dataset(config)
-    test = [
-        at_size(clip, model.scenes[clip.scene].size) if clip.scene in model.scenes else clip
-        for clip in dataset.test
-        if model.method.needs <= available_inputs(clip)
-    ]
-    return evaluate_model(
-        replace(model, config=config), replace(dataset, test=test), workdir, options
-    )
+    return evaluate_model(replace(model, config=config), open_dataset(config), workdir, options)
 
 
 def evaluate_predictions(config: ConfigDict, source: Path, workdir: Path) -> dict[str, Any]:
@@ -86,13 +75,21 @@ def evaluate_predictions(config: ConfigDict, source: Path, workdir: Path) -> dic
     return metrics
 
 
-def _test_footage(model: Model, dataset: Dataset) -> Iterator[Footage]:
-    clips = labelled_clips(dataset)
+def _tested(
+    model: Model, dataset: Dataset
+) -> Iterator[tuple[Clip, Sequence[str], Iterator[Scored]]]:
+    """Each clip, its damage, and its results in its own pixels, whatever training's size was."""
+    needs, sizes = model.method.needs, {name: scene.size for name, scene in model.scenes.items()}
+    clips = [clip for clip in labelled_clips(dataset) if needs <= available_inputs(clip)]
     if not clips:
         raise InputError(f"{dataset.name} has no test clips with labels here; use vadjax detect")
-    for footage in load_all(clips, model.config, model.method.needs, "testing"):
-        check_length(dataset, footage.clip.name, len(footage))
-        yield footage
+    measured = [at_size(clip, sizes.get(clip.scene)) for clip in clips]
+    for footage, clip in zip(
+        load_all(measured, model.config, needs, "testing"), clips, strict=True
+    ):
+        check_length(dataset, clip.name, len(footage))
+        in_source = partial(Scored.resized, old=footage.clip.size, new=clip.size)
+        yield clip, footage.damage, map(in_source, score_footage(model, footage))
 
 
 def _prediction(results: Iterable[Scored]) -> Prediction:

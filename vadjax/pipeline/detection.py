@@ -24,11 +24,11 @@ from vadjax.report.results import ClipResults
 from vadjax.scoring.events import Event
 from vadjax.scoring.model import Model
 from vadjax.video.live import LiveSource
-from vadjax.video.read import checked_size, expected_frames
+from vadjax.video.read import expected_frames
+from vadjax.video.sizes import checked_size
 
 log = logging.getLogger(__name__)
 
-_OTHER_SCENE = "This does not look like the scene that was learnt, so its scores may mislead."
 _TRACK_SUFFIXES = (".txt", ".csv")
 
 
@@ -92,14 +92,15 @@ def detect_files(
 
 
 def _detect_clip(model: Model, clip: Clip, out: Path, options: ReportOptions) -> None:
-    scores, total = ClipScores(model, clip), expected_frames(clip) or None
+    scores = ClipScores(model, clip, images=options.video and not options.anonymize)
+    total = expected_frames(clip) or None
     with (
         ClipResults(out, model, clip, options) as results,
         tqdm(desc=clip.name, total=total, unit="frame", leave=False, disable=None) as bar,
     ):
         for scored in results.through(scores):
             bar.update(len(scored.frames))
-        results.notes += [_OTHER_SCENE] if scores.other_scene else []
+        results.note(scores.damage, scores.other_scene)
     log_events(clip.name, results.events)
 
 
@@ -142,7 +143,7 @@ def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int
         for scored in stream.flush():
             announce(results.add(scored))
         announce(results.end_events())
-        results.notes += [_OTHER_SCENE] if stream.other_scene else []
+        results.note(other_scene=stream.other_scene)
     if source.gave_up:
         log.error("%s did not come back; its results so far are kept", name)
     return int(source.gave_up)

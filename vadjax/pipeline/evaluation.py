@@ -23,6 +23,7 @@ class _Case:
     truth: Truth
     prediction: Prediction
     size: tuple[int, int] | None
+    official_size: tuple[int, int] | None
 
     @cached_property
     def masks(self) -> Masks | None:
@@ -38,11 +39,12 @@ class _Case:
 
     @cached_property
     def boxes(self) -> Regions | None:
-        """In the masks' pixels, as extracted frames are often resized."""
-        regions = self.prediction.regions
-        if regions is None or not self.size or not self.truth.masks:
+        """In the truth's pixels, as extracted frames are often resized."""
+        regions, masks = self.prediction.regions, self.truth.masks
+        true_size = masks().size if masks else self.official_size
+        if regions is None or self.size is None or true_size is None:
             return regions
-        return replace(regions, box=regions.box * np.tile(self.truth.masks().size / self.size, 2))
+        return replace(regions, box=regions.box * np.tile(np.divide(true_size, self.size), 2))
 
     @cached_property
     def located(self) -> Heat | Regions | None:
@@ -118,7 +120,7 @@ def _cases(dataset: Dataset, predictions: Mapping[str, Prediction]) -> dict[str,
             raise InputError(f"test clip {name} has {truth.frames} frames, but {count} masks")
         if not np.isfinite(prediction.score).all():
             raise InputError(f"the scores of clip {name} hold NaN or infinity")
-        cases[name] = _Case(truth, prediction, sizes.get(name))
+        cases[name] = _Case(truth, prediction, sizes.get(name), dataset.size)
     if not cases:
         raise InputError(f"none of the scored clips has labels in data set {dataset.name}")
     return cases

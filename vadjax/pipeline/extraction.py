@@ -17,24 +17,22 @@ from tqdm import tqdm
 
 from vadjax.clip import Clip
 from vadjax.datasets import load_dataset, name_inputs
-from vadjax.datasets.inputs import is_frame_folder, sources_in
-from vadjax.datasets.layout import subfolders
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
-from vadjax.pipeline.measure import load_footage
+from vadjax.pipeline.measure import counted, measure
 from vadjax.pipeline.selection import open_dataset, select
-from vadjax.preprocess.clips import extraction
+from vadjax.preprocess.clips import npz_path
 from vadjax.preprocess.neural.recipe import SetupError
 from vadjax.preprocess.preview import write_preview
-from vadjax.storage import user_path
 from vadjax.tracks.mot import write_mot, write_mots
 from vadjax.tracks.npz import Extraction
-from vadjax.video.read import expected_frames
 
 log = logging.getLogger(__name__)
 
 # A clip, and the subfolder that its exports go in.
 Job = tuple[str, Clip]
+
+_OUTLINES = frozenset[Input]({"outlines"})
 
 
 class Exports(NamedTuple):
@@ -51,37 +49,33 @@ def extract_all(
     """Returns how many clips failed. Each failure is reported, and the others go on."""
     if exports.mot and exports.mots and exports.mot.resolve() == exports.mots.resolve():
         raise InputError("MOT and MOTS files have the same names; give them a folder each")
-    needs = frozenset[Input]()
     if inputs:
-        jobs, failures = _opened(config, inputs, "")
+        (jobs, failures), needs = _opened(config, inputs), _OUTLINES
     else:
         jobs, failures, needs = _dataset_jobs(config)
-    tracked = needs != {"blocks"} or any(exports)
     jobs = jobs[shard[0] :: shard[1]]
-    lengths = [(tracked + ("blocks" in needs)) * expected_frames(clip) for _, clip in jobs]
-    with _progress_bar(sum(lengths)) as bar:
-        for (split, clip), length in zip(jobs, lengths, strict=True):
-            before = bar.n
+    # What training reads of ready tracks may be their boxes alone, but exports show outlines.
+    wishes = [needs] + [_OUTLINES] * (any(exports) and "outlines" not in needs)
+    with _progress_bar() as bar:
+        for clip, (split, _) in zip(counted([clip for _, clip in jobs], bar), jobs, strict=True):
             try:
-                if tracked:
-                    path, made = extraction(clip, config, True, bar.update)
+                for wish in wishes:
+                    made = measure(clip, config, wish, bar.update)
+                if made.footage.tracks is not None:
+                    path = npz_path(clip, config, "outlines" in wish)
                     log.info("%s: %s; in %s", Path(split, clip.name), summary(made), path)
                     _export(made.footage, Path(split), exports)
-                if needs:
-                    load_footage(clip, config, needs, bar.update)
             except SetupError:
                 raise
             except (InputError, OSError) as error:
                 log.error("%s", error)
                 failures += 1
-            # Cached frames would make the estimate too hopeful.
-            bar.total -= length - (bar.n - before)
     return failures
 
 
-def _progress_bar(frames: int) -> tqdm:
+def _progress_bar() -> tqdm:
     """These runs are long, so a log file gets the bar too, as a line every half minute."""
-    bar = functools.partial(tqdm, desc="extract", total=frames, unit="frame", leave=False)
+    bar = functools.partial(tqdm, desc="extract", unit="frame", leave=False)
     if sys.stderr.isatty():
         return bar()
 
@@ -110,37 +104,19 @@ def summary(made: Extraction) -> str:
 
 def _dataset_jobs(config: ConfigDict) -> tuple[list[Job], int, frozenset[Input]]:
     """Also how many files do not open, and what training will read from the clips."""
-    try:
-        dataset = open_dataset(config)
-    except InputError:
-        # One bad file makes a folder unfit for training, but the others can be got ready.
-        root = user_path(config.data.root)
-        if (
-            config.data.name != "folder"
-            or config.data.tracks
-            or not config.data.root
-            or not root.is_dir()
-        ):
-            raise
-        cameras = [folder for folder in subfolders(root) if not is_frame_folder(folder)]
-        sources = [source for folder in (root, *cameras) for source in sources_in(folder)]
-        jobs, failures = _opened(config, sources, "train")
-        if not failures:
-            raise
-        return jobs, failures, frozenset()
-    method, _, dataset = select(config, dataset)
-    splits = {"train": dataset.train, "test": dataset.test}
+    selection = select(config, open_dataset(config))
+    splits = {"train": selection.dataset.train, "test": selection.measured_test_clips()}
     jobs = [(split, _named(clip)) for split, clips in splits.items() for clip in clips]
-    return jobs, 0, method.needs
+    return jobs, len(selection.dataset.unreadable), selection.method.needs
 
 
-def _opened(config: ConfigDict, inputs: Sequence[str | Path], split: str) -> tuple[list[Job], int]:
+def _opened(config: ConfigDict, inputs: Sequence[str]) -> tuple[list[Job], int]:
     """The inputs that open, each read as a folder data set of its own, and how many do not."""
     jobs, named, alone = [], name_inputs(inputs), deepcopy(config)
     for name, path in named:
         alone.data.update(name="folder", root=str(path))
         try:
-            jobs += [(split, replace(clip, name=name)) for clip in load_dataset(alone).train[:1]]
+            jobs += [("", replace(clip, name=name)) for clip in load_dataset(alone).train[:1]]
         except (InputError, OSError) as error:
             log.error("%s", error)
     return jobs, len(named) - len(jobs)

@@ -12,10 +12,11 @@ import numpy as np
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
+from vadjax.clip import by_scene
 from vadjax.footage import Footage, Input
 from vadjax.methods.interface import Method, State, TooLittleData
 from vadjax.metrics.frames import smooth
-from vadjax.pipeline.folds import Fold, by_scene, split, without
+from vadjax.pipeline.folds import Fold, split, without
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.alarms import (
     AlarmRule,
@@ -40,6 +41,10 @@ class HeldOut(NamedTuple):
 
     footage: Footage
     regions: Regions
+
+    @property
+    def scene(self) -> str:
+        return self.footage.scene
 
 
 class Moment(NamedTuple):
@@ -76,7 +81,7 @@ def fit_model(
     scenes = {}
     for name, own in by_scene(normal).items():
         clip = max(own, key=len).clip
-        parts = _of_scene(held_out, name)
+        parts = by_scene(held_out).get(name, [])
         # A scene whose held-out footage shows nothing borrows the other scenes' peaks.
         shown = any(len(part.regions) for part in parts)
         peaks, _ = find_peaks(
@@ -101,7 +106,7 @@ def fit_model(
 
 
 def footage_digest(normal: Sequence[Footage]) -> str:
-    keys = [fingerprint(part.clip, part.clip.scene) for part in normal]
+    keys = [fingerprint(part.clip, part.scene) for part in normal]
     return hashlib.sha256("".join(keys).encode()).hexdigest()
 
 
@@ -156,11 +161,7 @@ def _raw_regions(method: Method, state: State, footage: Footage) -> Regions:
 
 
 def _tails(held_out: list[HeldOut]) -> Tails:
-    return fit_tails((part.footage.clip.scene, part.regions) for part in held_out)
-
-
-def _of_scene(held_out: list[HeldOut], scene: str) -> list[HeldOut]:
-    return [part for part in held_out if part.footage.clip.scene == scene]
+    return fit_tails((part.scene, part.regions) for part in held_out)
 
 
 def _within(part: HeldOut, start: int, stop: int) -> HeldOut:
@@ -168,7 +169,7 @@ def _within(part: HeldOut, start: int, stop: int) -> HeldOut:
 
 
 def _final_regions(config: ConfigDict, tails: Tails, part: HeldOut) -> Regions:
-    findings = cue_scores(config, tails, part.footage.clip.scene, Findings(part.regions))
+    findings = cue_scores(config, tails, part.scene, Findings(part.regions))
     return combined(config, tails, findings.regions)
 
 
@@ -184,8 +185,7 @@ def _levels(config: ConfigDict, tails: Tails, parts: list[HeldOut]) -> list[np.n
 
 def _oddest_moments(config: ConfigDict, held_out: list[HeldOut]) -> list[Moment]:
     tails, moments = _tails(held_out), []
-    for scene in by_scene(part.footage for part in held_out):
-        parts = _of_scene(held_out, scene)
+    for parts in by_scene(held_out).values():
         levels = _levels(config, tails, parts)
         peaks, excursions = find_peaks(levels, config, parts[0].footage.clip.fps)
         odd = odd_count(peaks, np.concatenate(levels), config.calibration.odd_share)

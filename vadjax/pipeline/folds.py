@@ -1,24 +1,17 @@
 """Which normal footage is held out from which fit."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from vadjax.clip import by_scene
 from vadjax.footage import Footage
 
 
 class Fold(NamedTuple):
     fitted: list[Footage]
     held_out: list[Footage]
-
-
-def by_scene(footage: Iterable[Footage]) -> dict[str, list[Footage]]:
-    scenes = defaultdict(list)
-    for part in footage:
-        scenes[part.clip.scene].append(part)
-    return dict(scenes)
 
 
 def without(footage: Footage, spans: Iterable[tuple[int, int]]) -> list[Footage]:

@@ -11,9 +11,9 @@ from jaxtyping import Float
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import folded
 from vadjax.datasets.labels import check_boxes, read_array
-from vadjax.datasets.layout import files_in, some
+from vadjax.datasets.layout import files_in
 from vadjax.datasets.masks import read_npz
-from vadjax.errors import InputError
+from vadjax.errors import InputError, some
 from vadjax.metrics.frames import frame_scores, smooth
 from vadjax.regions import Heat, Regions
 from vadjax.storage import atomic, user_path

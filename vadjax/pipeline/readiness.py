@@ -7,16 +7,17 @@ from ml_collections import ConfigDict
 from vadjax import published
 from vadjax.config import load_config
 from vadjax.datasets import Dataset, load_dataset
-from vadjax.datasets.layout import some
-from vadjax.errors import InputError
+from vadjax.errors import InputError, some
 from vadjax.pipeline.benchmarking import labelled_clips
 from vadjax.pipeline.measure import is_measured
 from vadjax.pipeline.selection import select
 
 
 def require_extracted(config: ConfigDict, dataset: Dataset | None = None) -> None:
-    method, _, dataset = select(config, dataset or load_dataset(config))
-    splits = {"train": dataset.train, "test": labelled_clips(dataset)}
+    selection = select(config, dataset or load_dataset(config))
+    method, dataset = selection.method, selection.dataset
+    tested = [clip for clip in selection.measured_test_clips() if clip.name in dataset.truth]
+    splits = {"train": dataset.train, "test": tested}
     missing = [
         f"{split}/{clip.name}"
         for split, clips in splits.items()

@@ -1,14 +1,14 @@
 """Which clips of a data set a method uses, at what size, and how much of them."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
+from vadjax.clip import Clip, by_scene
 from vadjax.datasets import Dataset, load_dataset
 from vadjax.errors import InputError
 from vadjax.footage import ALL_INPUTS, Input
@@ -16,6 +16,7 @@ from vadjax.methods import build_method
 from vadjax.methods.interface import Method
 from vadjax.pipeline.measure import available_inputs
 from vadjax.video.read import expected_frames
+from vadjax.video.sizes import Size
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +24,15 @@ SAMPLE_SECONDS = 30.0
 
 
 class Selection(NamedTuple):
+    """Training clips are at their scene's size, one of `sizes`; test clips keep their own."""
+
     method: Method
     inputs: frozenset[Input]
     dataset: Dataset
+    sizes: dict[str, Size]
+
+    def measured_test_clips(self) -> list[Clip]:
+        return [at_size(clip, self.sizes.get(clip.scene)) for clip in self.dataset.test]
 
 
 def open_dataset(config: ConfigDict) -> Dataset:
@@ -33,6 +40,8 @@ def open_dataset(config: ConfigDict) -> Dataset:
     dataset = load_dataset(config)
     for note in dataset.notes:
         log.info("%s: %s", dataset.name, note)
+    for reason in dataset.unreadable:
+        log.error("%s", reason)
     return dataset
 
 
@@ -50,22 +59,18 @@ def select(config: ConfigDict, dataset: Dataset, method: Method | None = None) -
     if unfed := len(offers) - len(train) - len(test):
         log.warning("%d clips are left out, as %s needs their video", unfed, config.method)
 
-    scenes = defaultdict(list)
-    for clip in train:
-        scenes[clip.scene].append(clip)
+    scenes = by_scene(train)
     sizes = {
         name: Counter(c.size for c in clips).most_common(1)[0][0] for name, clips in scenes.items()
     }
     if dataset.name == "folder" and not config.data.tracks:
         budget = 60 * config.calibration.budget_minutes
         train = [sample for clips in scenes.values() for sample in sampled(clips, budget)]
-    train, test = (
-        [at_size(clip, sizes.get(clip.scene)) for clip in part] for part in (train, test)
-    )
-    return Selection(method, inputs, replace(dataset, train=train, test=test))
+    train = [at_size(clip, sizes[clip.scene]) for clip in train]
+    return Selection(method, inputs, replace(dataset, train=train, test=test), sizes)
 
 
-def at_size(clip: Clip, size: tuple[int, int] | None) -> Clip:
+def at_size(clip: Clip, size: Size | None) -> Clip:
     """Ready tracks are in their video's own pixels, so such a clip keeps its size."""
     return replace(clip, size=size) if size and not clip.tracks else clip
 

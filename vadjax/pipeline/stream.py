@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
@@ -14,20 +15,20 @@ from vadjax.errors import InputError
 from vadjax.footage import SENSOR_DELAY_SECONDS, Footage
 from vadjax.pipeline.measure import load_footage
 from vadjax.pipeline.observer import Observer, batches
-from vadjax.preprocess import track_sensor
-from vadjax.regions import Regions
+from vadjax.preprocess import extract_clip, track_sensor
+from vadjax.regions import resized_rows
 from vadjax.rows import Rows, same_frame
 from vadjax.scoring.loop import Scored, Scorer, score_footage
 from vadjax.scoring.model import Model
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
-from vadjax.video.read import read_frames, resized
+from vadjax.video.read import read_frames, warn_of_damage
+from vadjax.video.sizes import reduced_size, resized
 from vadjax.video.views import SAME_SCENE, view_of
 
 log = logging.getLogger(__name__)
 
 Table = TypeVar("Table", bound=Rows)
-Boxed = TypeVar("Boxed", Tracks, Regions)
 
 _RATE_TOLERANCE = 0.1
 # The scene is reported as another one after this many looks in a row, a second apart.
@@ -42,25 +43,31 @@ class Stream:
 
     Attributes:
         delay: The most seconds by which a result follows its frame; None if it awaits the end.
+        picture: The size of the frames that it needs; it takes any.
         other_scene: Whether the picture has been unlike every view of the scene in training.
     """
 
-    def __init__(self, model: Model, clip: Clip, ready: Tracks | None = None) -> None:
-        """`ready` tracks, in the clip's frames and pixels, stand in for detection."""
+    def __init__(
+        self, model: Model, clip: Clip, ready: Tracks | None = None, images: bool = False
+    ) -> None:
+        """`ready` tracks, in the clip's frames and pixels, stand in for detection.
+
+        With `images`, results bring their pictures, unless that means holding the whole clip's.
+        """
         scene, needs = model.scene(clip.scene), model.method.needs
         self._clip, self._views = clip, scene.views
         # A whole stride keeps the steps even, and none longer than optical flow met in training.
         stride = max(int(clip.fps / scene.fps + _RATE_TOLERANCE), 1)
         self._thinned, fps = stride > 1, clip.fps / stride
         self._working = working = replace(clip, size=scene.size, fps=fps)
-        self._ready = None if ready is None else _scaled(ready, clip.size, scene.size)
+        self._ready = None if ready is None else resized_rows(ready, clip.size, scene.size)
         tracked = ready is None and needs - {"blocks"}
         self._observer = Observer(
             working,
             track_sensor(working, model.config) if tracked else None,
             motion.block_sensor(working, model.config) if "blocks" in needs else None,
         )
-        self._scorer = Scorer(model, working)
+        self.picture, self._scorer = self._observer.picture, Scorer(model, working)
         late = self._scorer.delay
         self.delay = None if late is None else SENSOR_DELAY_SECONDS + late / fps
         self.other_scene = False
@@ -68,15 +75,19 @@ class Stream:
         self._steps = self._released = self._looks = self._strange_looks = 0
         # For each frame not yet returned, its time and the working frame that stands for it.
         self._waiting: list[tuple[float, int]] = []
+        self._images: list[np.ndarray] = []
+        self._keeps_images = images and late is not None
 
     def push(self, frames: Sequence[Frame]) -> list[Scored]:
         kept = []
         for _, time, image in frames:
             if self._takes(time):
-                kept.append(Frame(self._steps, time, resized(image, self._working.size)))
+                kept.append(Frame(self._steps, time, resized(image, self.picture)))
                 self._look(kept[-1])
                 self._steps += 1
             self._waiting.append((time, self._steps - 1))
+            if self._keeps_images:
+                self._images.append(resized(image, reduced_size(self._clip.size)))
         return self._score(self._observer.push(kept))
 
     def flush(self) -> list[Scored]:
@@ -124,48 +135,53 @@ class Stream:
             return []
         time, steps = map(np.array, zip(*self._waiting, strict=True))
         count = int(np.searchsorted(steps, scored.frames.frame[-1], side="right"))
-        steps, first, sizes = steps[:count], self._released, (self._working.size, self._clip.size)
+        steps, first, images = steps[:count], self._released, self._images[:count]
         self._released += count
-        del self._waiting[:count]
-        return [
-            Scored(
-                replace(_renumbered(scored.frames, steps, first), time=time[:count]),
-                _scaled(_renumbered(scored.regions, steps, first), *sizes),
-                _renumbered(scored.heat, steps, first),
-                _scaled(_renumbered(scored.tracks, steps, first), *sizes),
-            )
-        ]
+        del self._waiting[:count], self._images[:count]
+        renumbered = Scored(
+            replace(_renumbered(scored.frames, steps, first), time=time[:count]),
+            _renumbered(scored.regions, steps, first),
+            _renumbered(scored.heat, steps, first),
+            _renumbered(scored.tracks, steps, first),
+            images,
+        )
+        return [renumbered.resized(self._working.size, self._clip.size)]
 
 
 class ClipScores:
-    """A stored clip's results in order. `other_scene` is known once they have all been read."""
+    """A stored clip's results in order, with their pictures if `images` are wanted.
 
-    def __init__(self, model: Model, clip: Clip) -> None:
-        self._model, self._clip, self.other_scene = model, clip, False
+    Attributes:
+        other_scene: As `Stream` has it, once all results have been read.
+        damage: What is wrong with the video, likewise.
+    """
+
+    def __init__(self, model: Model, clip: Clip, images: bool = False) -> None:
+        self._model, self._clip, self._images = model, clip, images
+        self.other_scene, self.damage = False, list[str]()
 
     def __iter__(self) -> Iterator[Scored]:
         model, clip, needs = self._model, self._clip, self._model.method.needs
-        tracked = needs - {"blocks"}
-        if tracked and model.config.data.tracks and clip.tracks is None:
+        tracked, learnt_ready = needs - {"blocks"}, bool(model.config.data.tracks)
+        if tracked and learnt_ready and clip.tracks is None:
             raise InputError(f"this run learnt from ready tracks; give {clip.name}'s with --tracks")
-        if (
-            tracked
-            and clip.tracks
-            and model.classes == ("object",)
-            and not model.config.data.tracks
-        ):
+        if tracked and clip.tracks and not learnt_ready and model.classes == ("object",):
             raise InputError("this run learnt from the motion preset's blobs; leave out --tracks")
         if clip.video is None:
             yield from score_footage(model, load_footage(clip, model.config, needs))
             return
         # Neural tracks are worth caching; the `motion` preset is quicker than a second decoding.
         stored = tracked and (clip.tracks or model.config.extract.preset != "motion")
-        ready = load_footage(clip, model.config, tracked).tracks if stored else None
-        stream = Stream(model, clip, ready)
-        for batch in batches(read_frames(clip), clip.size):
-            yield from stream.push(batch)
+        ready = extract_clip(clip, model.config, "outlines" in needs).tracks if stored else None
+        stream = Stream(model, clip, ready, self._images)
+        size = max(reduced_size(clip.size), min(stream.picture, clip.size))
+        with closing(read_frames(clip, size, self.damage.append)) as frames:
+            for batch in batches(frames, size):
+                yield from stream.push(batch)
         yield from stream.flush()
         self.other_scene = stream.other_scene
+        for damage in self.damage:
+            warn_of_damage(clip, damage)
 
 
 def warm_up(model: Model, clip: Clip) -> None:
@@ -176,7 +192,8 @@ def warm_up(model: Model, clip: Clip) -> None:
         raise InputError("this run learnt from ready tracks, so it cannot score live")
     scene = model.scene(clip.scene)
     blind = replace(model, scenes={clip.scene: scene._replace(views=scene.views[:0])})
-    stream, (width, height) = Stream(blind, clip), clip.size
+    stream = Stream(blind, clip)
+    width, height = stream.picture
     # A textured figure crosses a plain ground, which every cue has something to say about.
     figure = np.random.default_rng(0).integers(0, 80, (height // 4, width // 12, 3), np.uint8)
     for number, left in enumerate(np.linspace(0, width // 2, _WARM_UP_FRAMES).astype(int)):
@@ -190,16 +207,3 @@ def _renumbered(table: Table, frames: np.ndarray, first: int) -> Table:
     """The rows of each of `frames` in turn, as frames `first`, `first + 1` and so on."""
     turn, rows = same_frame(frames, table.frame)
     return replace(table[rows], frame=(first + turn).astype(np.int32))
-
-
-def _scaled(table: Boxed, old: tuple[int, int], new: tuple[int, int]) -> Boxed:
-    if old == new:
-        return table
-    factor = np.divide(new, old, dtype=np.float32)
-    columns = table.columns()
-    points = {
-        name: (columns[name] * factor).astype(np.float16)
-        for name in ("outline", "expected")
-        if name in columns
-    }
-    return replace(table, box=table.box * np.tile(factor, 2), **points)

@@ -1,6 +1,7 @@
 """From a config to a trained run folder."""
 
 import logging
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ml_collections import ConfigDict
 
 from vadjax.config.loading import anchored
 from vadjax.datasets import Dataset
+from vadjax.errors import InputError
 from vadjax.footage import Footage
 from vadjax.methods.interface import Method, TooLittleData
 from vadjax.pipeline import runs
@@ -47,7 +49,9 @@ def train(
         summarise(model)
         if labelled_clips(selection.dataset):
             return evaluate_model(model, selection.dataset, workdir, options or ReportOptions())
-    log.info("Next: vadjax detect --workdir=%s --out=OUT VIDEO", workdir)
+    log.info("Next: vadjax detect --workdir=%s --out=OUT VIDEO", shlex.quote(str(workdir)))
+    if unread := len(selection.dataset.unreadable):
+        raise InputError(f"the run is trained, but without the {unread} that could not be read")
     return None
 
 

@@ -4,7 +4,9 @@ import itertools
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,10 +25,15 @@ from vadjax.preprocess.sensor import TrackSensor
 from vadjax.storage import cache_folder
 from vadjax.tracks.npz import Extraction, load_extraction, save_extraction
 from vadjax.tracks.table import Tracks
+from vadjax.video.decode import Complaint
 from vadjax.video.fingerprint import fingerprint
-from vadjax.video.read import read_frames
+from vadjax.video.frame import Frame
+from vadjax.video.read import Frames, read_frames
+from vadjax.video.sizes import Size
 
 log = logging.getLogger(__name__)
+
+Reader = Callable[[Clip, Size, Complaint], Frames]
 
 # A checkpoint is written after this much work, or this many frames.
 CHECKPOINT_SECONDS = 10.0
@@ -39,13 +46,13 @@ def extract_clip(clip: Clip, config: ConfigDict, outlines: bool = True) -> Foota
 
     `outlines` says whether ready boxes are to be segmented; detected objects always are.
     """
-    return extraction(clip, config, outlines)[1].footage
+    return extraction(clip, config, outlines).footage
 
 
 def extraction(
-    clip: Clip, config: ConfigDict, outlines: bool, advance: Callable[[], object] | None = None
-) -> tuple[Path, Extraction]:
-    """As `extract_clip`, with the file and what was dropped. `advance` is called for each frame."""
+    clip: Clip, config: ConfigDict, outlines: bool, read: Reader = read_frames
+) -> Extraction:
+    """As `extract_clip`, with what was dropped. The frames come from `read`, if any are needed."""
     for source in (clip.video, clip.tracks):
         if source and not source.exists():
             raise InputError(f"{source} does not exist")
@@ -59,11 +66,11 @@ def extraction(
                 if clip.video is None:
                     made = _without_video(clip)
                 else:
-                    made = _watch(track_sensor(clip, config, outlines), progress, advance)
+                    made = _from_video(track_sensor(clip, config, outlines), progress, read)
                 save_extraction(path, made, track_settings(clip, config, outlines))
                 progress.clear()
-                return path, made
-    return path, load_extraction(path, clip)
+                return made
+    return load_extraction(path, clip)
 
 
 def npz_path(clip: Clip, config: ConfigDict, outlines: bool) -> Path:
@@ -85,11 +92,15 @@ def _without_video(clip: Clip) -> Extraction:
     return Extraction(Footage(clip, 0, np.arange(frames) / clip.fps, camera, tracks), dropped)
 
 
-def _watch(
-    sensor: TrackSensor, progress: Progress, advance: Callable[[], object] | None
-) -> Extraction:
+def _from_video(sensor: TrackSensor, progress: Progress, read: Reader) -> Extraction:
+    damage: list[str] = []
+    with closing(read(sensor.clip, sensor.picture, damage.append)) as frames:
+        footage = _watch(sensor, progress, frames)
+    return Extraction(replace(footage, damage=tuple(damage)), sensor.dropped)
+
+
+def _watch(sensor: TrackSensor, progress: Progress, frames: Iterator[Frame]) -> Footage:
     clip, camera = sensor.clip, CameraTracker(sensor.clip)
-    frames = read_frames(clip)
     if done := progress.frames:
         log.info("%s: going on from frame %d", clip.name, done)
         # One frame gives the camera tracker the parts that its state goes into.
@@ -115,7 +126,5 @@ def _watch(
         if due and not sensor.waiting:
             progress.save(stretch(), snapshot(sensor, "sensor/") | snapshot(camera, "camera/"))
             times, moves, tables, since = [], [], [], time.monotonic()
-        if advance:
-            advance()
     tables += sensor.flush()
-    return Extraction(progress.gathered(stretch()), sensor.dropped)
+    return progress.gathered(stretch())

@@ -8,7 +8,7 @@ import numpy as np
 
 from vadjax.clip import Clip
 from vadjax.tracks.table import Tracks
-from vadjax.video.read import read_frames, resized
+from vadjax.video.read import read_frames
 from vadjax.video.write import video_writer
 
 MIN_SIDE, MAX_SIDE = 640, 1280  # The longer side is brought into this range.
@@ -19,8 +19,8 @@ def write_preview(path: Path, clip: Clip, tracks: Tracks) -> None:
     width, height = (max(2, 2 * round(side * zoom / 2)) for side in clip.size)
     scale = np.divide((width, height), clip.size)
     with video_writer(path, clip.fps, (width, height)) as write:
-        for frame in read_frames(clip):
-            picture = resized(frame.image, (width, height)).copy()
+        for frame in read_frames(clip, (width, height), lambda _: None):
+            picture = frame.image.copy()
             _draw(picture, tracks.between(frame.number, frame.number + 1), scale)
             write(picture)
 

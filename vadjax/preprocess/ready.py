@@ -12,6 +12,7 @@ from vadjax.preprocess.sensor import Camera, TrackSensor, check_crowd, watched_r
 from vadjax.tracks.mot import read_tracks
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
+from vadjax.video.sizes import reduced_size
 
 
 def ready_tracks(clip: Clip, dropped: Counter[str]) -> Tracks:
@@ -36,7 +37,7 @@ class ReadySensor(TrackSensor):
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
-        tracks = ready_tracks(clip, self.dropped)
+        self.picture, tracks = reduced_size(clip.size), ready_tracks(clip, self.dropped)
         # Closures keep the table, which never changes, out of the checkpoints.
         self.rows_of = lambda frame: tracks.between(frame, frame + 1)
         self.check_length = lambda frames: check_length(tracks, clip, frames)

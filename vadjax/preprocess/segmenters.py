@@ -16,7 +16,7 @@ from vadjax.preprocess.neural import client
 from vadjax.preprocess.neural.recipe import Recipe
 from vadjax.tracks.boxes import Boxes
 from vadjax.tracks.tracing import Patch, cut
-from vadjax.video.read import resized
+from vadjax.video.sizes import resized
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 

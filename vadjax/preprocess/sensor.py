@@ -27,7 +27,7 @@ class TrackSensor:
     """
 
     def __init__(self, clip: Clip) -> None:
-        self.clip = clip
+        self.clip, self.picture = clip, clip.size
         self.delay = int(SENSOR_DELAY_SECONDS * clip.fps)
         self.waiting: list[tuple[Frame, Camera]] = []
         self.dropped: Counter[str] = Counter()

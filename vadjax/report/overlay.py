@@ -1,8 +1,7 @@
 """A clip's video with its results drawn on, or its results alone on a plain ground."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from itertools import repeat
 from pathlib import Path
 
@@ -14,13 +13,15 @@ from vadjax.report import drawing
 from vadjax.report.options import ReportOptions
 from vadjax.scoring.loop import Scored
 from vadjax.storage import atomic
+from vadjax.threads import behind
 from vadjax.video.read import read_frames
+from vadjax.video.sizes import REDUCED_SIDE, resized
 from vadjax.video.write import video_writer
 
 VIDEO, POSTER = "video.mp4", "poster.jpg"
 
 # Small footage is enlarged a little, so that lines and labels stay sharp.
-_LONGEST_SIDE, _MOST_ENLARGED = 640, 1.5
+_MOST_ENLARGED = 1.5
 
 
 @contextmanager
@@ -28,24 +29,24 @@ def overlay_video(
     folder: Path, clip: Clip, threshold: float, options: ReportOptions
 ) -> Iterator[Callable[[Scored], None]]:
     """Yields a function to call with the clip's results in order. It also keeps the peak frame."""
-    scale = min(_LONGEST_SIDE / max(clip.size), _MOST_ENLARGED)
-    width, height = (round(side * scale / 2) * 2 for side in clip.size)
+    scale = min(REDUCED_SIDE / max(clip.size), _MOST_ENLARGED)
+    width, height = (max(round(side * scale / 2), 1) * 2 for side in clip.size)
     factor = np.divide((width, height), clip.size)
     ground = np.full((height, width, 3), drawing.GROUND, np.uint8)
-    images: Iterator[drawing.Picture]
-    if options.anonymize:
-        # The footage is never opened, so none of it can show.
-        images, draw_tracks = repeat(ground), drawing.draw_silhouettes
-    else:
-        frames = read_frames(replace(clip, size=(width, height)))
-        images, draw_tracks = (frame.image for frame in frames), drawing.draw_outlines
+    draw_tracks = drawing.draw_silhouettes if options.anonymize else drawing.draw_outlines
+    # Opened only for results that bring no pictures. Scoring has reported any damage.
+    frames = read_frames(clip, (width, height), lambda _: None)
     peak, poster = -np.inf, ground
 
     def draw(scored: Scored) -> None:
         nonlocal peak, poster
-        rows = scored.frames
-        for frame, score, alarm in zip(rows.frame, rows.score, rows.alarm, strict=True):
-            picture, tracks = next(images).copy(), scored.tracks.between(frame, frame + 1)
+        rows, given = scored.frames, scored.images or (frame.image for frame in frames)
+        images = repeat(ground) if options.anonymize else given
+        for frame, score, alarm, image in zip(
+            rows.frame, rows.score, rows.alarm, images, strict=False
+        ):
+            picture = resized(image, (width, height)).copy()
+            tracks = scored.tracks.between(frame, frame + 1)
             for share in scored.heat.between(frame, frame + 1).score / max(threshold, 1e-9):
                 if options.anonymize and not len(tracks):
                     drawing.draw_activity(picture, share)
@@ -57,7 +58,11 @@ def overlay_video(
                 peak, poster = score, picture
             append(picture)
 
-    with video_writer(folder / VIDEO, clip.fps, (width, height)) as append:
-        yield draw
+    with (
+        closing(frames),
+        video_writer(folder / VIDEO, clip.fps, (width, height)) as append,
+        behind(draw, 2) as draw_soon,
+    ):
+        yield draw_soon
     with atomic(folder / POSTER) as partial:
         partial.write_bytes(cv2.imencode(".jpg", poster)[1].tobytes())

@@ -20,6 +20,7 @@ from vadjax.scoring.model import Model
 from vadjax.storage import atomic, remove_partials, write_json
 
 SCORES, REGIONS, EVENTS, FACTS = "scores.csv", "regions.csv", "events.json", "clip.json"
+_OTHER_SCENE = "This does not look like the scene that was learnt, so its scores may mislead."
 
 
 class ClipResults:
@@ -75,6 +76,9 @@ class ClipResults:
         for scored in results:
             self.add(scored)
             yield scored
+
+    def note(self, damage: Iterable[str] = (), other_scene: bool = False) -> None:
+        self.notes += [f"The video {words}." for words in damage] + [_OTHER_SCENE] * other_scene
 
     def end_events(self) -> list[tuple[str, Event]]:
         return self._noted(self._finder.flush())

@@ -1,6 +1,6 @@
 """The one loop that drives a method, over stored footage and live input alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +11,13 @@ from vadjax.errors import InputError
 from vadjax.footage import Footage
 from vadjax.methods.interface import Method, State
 from vadjax.metrics.frames import frame_scores, smooth, smoothing_radius
-from vadjax.regions import Findings, Heat, Regions
+from vadjax.regions import Findings, Heat, Regions, resized_rows
 from vadjax.rows import Rows
 from vadjax.scoring.alarms import AlarmRule, sustained
 from vadjax.scoring.combining import combined
 from vadjax.scoring.model import Model
 from vadjax.tracks.table import Tracks
+from vadjax.video.sizes import Size
 
 CHUNK_FRAMES = 512
 FLOOR = 0.0
@@ -38,12 +39,21 @@ class FrameScores(Rows):
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """The final results for some consecutive frames. Every table is sorted by frame."""
+    """The final results for some consecutive frames. Every table is sorted by frame.
+
+    Attributes:
+        images: The frames' pictures at any size, if they were kept for drawing on.
+    """
 
     frames: FrameScores
     regions: Regions
     heat: Heat
     tracks: Tracks
+    images: Sequence[np.ndarray] = ()
+
+    def resized(self, old: Size, new: Size) -> "Scored":
+        regions, tracks = resized_rows(self.regions, old, new), resized_rows(self.tracks, old, new)
+        return replace(self, regions=regions, tracks=tracks)
 
 
 class MethodRun:

@@ -4,7 +4,7 @@ import json
 import zipfile
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,20 +47,27 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def footage_arrays(footage: Footage) -> dict[str, np.ndarray]:
-    assert footage.tracks is not None
-    return {"time": footage.time, "camera": footage.camera, **footage.tracks.columns()}
+    """Of footage that has either tracks or blocks."""
+    table = footage.blocks if footage.tracks is None else footage.tracks
+    assert table is not None
+    damage = {"damage": np.array(footage.damage)} if footage.damage else {}
+    return {"time": footage.time, "camera": footage.camera, **table.columns(), **damage}
 
 
 def footage_from(arrays: Mapping[str, np.ndarray], clip: Clip) -> Footage:
-    tracks = Tracks(**{field.name: arrays[field.name] for field in fields(Tracks)})
-    return Footage(clip, 0, arrays["time"], arrays["camera"], tracks)
+    return replace(untabled_footage(arrays, clip), tracks=Tracks.picked(arrays))
+
+
+def untabled_footage(arrays: Mapping[str, np.ndarray], clip: Clip) -> Footage:
+    damage = tuple(map(str, arrays.get("damage", ())))
+    return Footage(clip, 0, arrays["time"], arrays["camera"], damage=damage)
 
 
 def save_extraction(path: Path, extraction: Extraction, settings: Mapping[str, Any]) -> None:
     clip = extraction.footage.clip
     facts = {"fps": clip.fps, "size": clip.size, "settings": json.dumps(settings)}
-    dropped = json.dumps(extraction.dropped)
-    write_arrays(path, footage_arrays(extraction.footage) | facts | {"dropped": dropped})
+    footage, dropped = extraction.footage, json.dumps(extraction.dropped)
+    write_arrays(path, footage_arrays(footage) | facts | {"dropped": dropped})
 
 
 def load_extraction(path: Path, clip: Clip | None = None) -> Extraction:

@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from vadjax.clip import Clip
-from vadjax.video.read import pictures
+from vadjax.video.read import file_version, pictures
 
 
 def content_digest(source: Path) -> str:
     """A hash of every byte of a file, or of a folder's pictures in order."""
     digest = hashlib.sha256()
     for path in pictures(source) if source.is_dir() else [source]:
-        status = path.stat()
-        digest.update(_file_digest(path, status.st_ino, status.st_size, status.st_ctime_ns))
+        digest.update(_file_digest(path, file_version(path)))
     return digest.hexdigest()
 
 
 @lru_cache(maxsize=4096)
-def _file_digest(path: Path, *version: int) -> bytes:
+def _file_digest(path: Path, version: tuple[int, ...]) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 

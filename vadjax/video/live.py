@@ -1,5 +1,6 @@
 """Frames from a camera or a network stream. No message here ever holds the URL."""
 
+import functools
 import itertools
 import logging
 import re
@@ -12,8 +13,9 @@ import cv2
 import numpy as np
 
 from vadjax.errors import InputError
-from vadjax.video.decode import frame_rate, timed_frames, upright
+from vadjax.video.decode import has_clock, stated_rate, timed_frames, upright
 from vadjax.video.frame import Frame
+from vadjax.video.read import USUAL_MAX_FPS
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,7 @@ class LiveSource:
     def __init__(self, source: str, name: str, fps: float, patience: float) -> None:
         if "://" in source and source.partition("://")[0].lower() not in SCHEMES:
             raise InputError(f"{name}: a stream's URL starts with one of {', '.join(SCHEMES)}")
-        self._source, self._name, self._patience = source, name, patience
+        self._source, self.name, self._patience = source, name, patience
         self.fps, self.gave_up, self.stop = fps, False, threading.Event()
         self._recorded = self._warned = False
         self._epoch = 0.0
@@ -58,7 +60,7 @@ class LiveSource:
             try:
                 for stamp, image in self._on_time(last):
                     if lost_at is not None:
-                        log.info("%s is back", self._name)
+                        log.info("%s is back", self.name)
                     last, lost_at = stamp, None
                     yield Frame(next(numbers), stamp, image)
                     if self.stop.is_set():
@@ -68,10 +70,10 @@ class LiveSource:
                 raise Lost("it ended")
             except Lost as cause:
                 if last is None:
-                    raise InputError(f"{self._name} cannot be opened: {cause}") from None
+                    raise InputError(f"{self.name} cannot be opened: {cause}") from None
                 if lost_at is None:
                     lost_at = time.monotonic()
-                    log.warning("%s was lost: %s", self._name, cause)
+                    log.warning("%s was lost: %s", self.name, cause)
                 # A recording would start again from its beginning.
                 if self._recorded or time.monotonic() - lost_at >= self._patience:
                     self.gave_up = True
@@ -97,7 +99,7 @@ class LiveSource:
                 yield last, image
             elif not self._warned:
                 self._warned = True
-                log.warning("%s comes faster than it can be scored; skipping frames", self._name)
+                log.warning("%s comes faster than it can be scored; skipping frames", self.name)
             asked = time.monotonic()
 
     def _stream(self) -> Iterator[tuple[float, np.ndarray]]:
@@ -108,10 +110,10 @@ class LiveSource:
                 if not container.streams.video:
                     raise Lost("it has no video")
                 self._recorded = bool(container.duration)
-                # Motion JPEG carries no clock; FFmpeg would make one up.
-                stamped = "jpeg" not in container.format.name
-                self.fps = frame_rate(container.streams.video[0]) if stamped else self.fps
-                for count, (stamp, frame) in enumerate(timed_frames(container, self._name)):
+                stamped, rate = has_clock(container), stated_rate(container.streams.video[0])
+                self.fps = rate if stamped and rate <= USUAL_MAX_FPS else self.fps
+                complain = functools.partial(log.warning, "%s %s", self.name)
+                for count, (stamp, frame) in enumerate(timed_frames(container, self.fps, complain)):
                     yield stamp if stamped else count / self.fps, upright(frame)
         except av.FFmpegError as error:
             raise Lost(error.strerror) from None

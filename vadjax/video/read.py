@@ -1,8 +1,10 @@
 """Frames from video files and folders of pictures, one at a time."""
 
+import functools
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +15,11 @@ from jaxtyping import UInt8
 from natsort import natsorted, ns
 
 from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.video.decode import frame_rate, timed_frames, upright
+from vadjax.errors import InputError, some
+from vadjax.threads import ahead
+from vadjax.video.decode import Complaint, Timed, has_clock, stated_rate, timed_frames, upright
 from vadjax.video.frame import Frame
+from vadjax.video.sizes import Size, checked_size, resized
 
 log = logging.getLogger(__name__)
 
@@ -25,16 +29,23 @@ PICTURE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
     | {".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
+    | {".264", ".265", ".3g2", ".f4v", ".m2v", ".mxf", ".qt", ".vob", ".y4m"}
 )
-MIN_SIDE = 16
-MAX_SIDE = 8192
+MAX_FPS = 1000
+# A header that states more gives its clock's resolution, as browsers' and ASF recordings do.
+USUAL_MAX_FPS = 240
+_SAMPLED_PACKETS = 100
+_DECODED_AHEAD = 8
 _SEEK_MARGIN_SECONDS = 10.0
+
+Frames = Generator[Frame, None, None]
+_Pictures = Generator[tuple[float, np.ndarray], None, None]
 
 
 class VideoInfo(NamedTuple):
-    """`fps` is None for a folder. `frames` is the header's claim: use it for progress alone."""
+    """`fps` is None where there is no clock. `frames` is the header's claim, and may be wrong."""
 
-    size: tuple[int, int]
+    size: Size
     fps: float | None
     frames: int | None
 
@@ -53,18 +64,45 @@ def probe(source: Path) -> VideoInfo:
     """Decodes the first frame, so that a file which is no video is refused here."""
     if not source.exists():
         raise InputError(f"{source} does not exist")
-    if source.is_dir():
-        paths = pictures(source)
-        image, fps, frames = _first_picture(source, paths), None, len(paths)
-    else:
-        with _open(source) as container:
-            stream = container.streams.video[0]
-            first = next(timed_frames(container, str(source)), None)
-            if first is None:
-                raise InputError(f"{source} is not a video: none of its frames decodes")
-            image, fps = upright(first[1]), frame_rate(stream)
-            frames = stream.frames or round((container.duration or 0) / av.time_base * fps)
-    return VideoInfo(checked_size(image, str(source)), fps, frames or None)
+    if not source.is_dir():
+        return _probe_file(source, file_version(source))
+    paths = pictures(source)
+    return VideoInfo(checked_size(_first_picture(source, paths), str(source)), None, len(paths))
+
+
+def file_version(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file's content does."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@functools.lru_cache(maxsize=4096)
+def _probe_file(path: Path, version: tuple[int, ...]) -> VideoInfo:
+    with _open(path) as container:
+        stream = container.streams.video[0]
+        fps = stated_rate(stream)
+        fps = fps if fps <= USUAL_MAX_FPS else _measured_rate(path) or fps
+        first = next(timed_frames(container, fps, lambda _: None), None)
+        if first is None:
+            raise InputError(f"{path} is not a video: none of its frames decodes")
+        frames = stream.frames or round((container.duration or 0) / av.time_base * fps)
+        size = checked_size(upright(first[1]), str(path))
+        return VideoInfo(size, fps if has_clock(container) else None, frames or None)
+
+
+def _measured_rate(path: Path) -> float | None:
+    stamps = set()
+    with _open(path) as container, suppress(av.FFmpegError):
+        for packet in itertools.islice(container.demux(video=0), _SAMPLED_PACKETS):
+            if packet.pts is not None and packet.time_base:
+                stamps.add(float(packet.pts * packet.time_base))
+    return 1 / float(np.median(np.diff(sorted(stamps)))) if len(stamps) > 1 else None
+
+
+def checked_rate(fps: float, name: str) -> float:
+    if not 0 < fps <= MAX_FPS:
+        raise InputError(f"{name} is {fps:g}; it must be above 0 and at most {MAX_FPS} a second")
+    return fps
 
 
 def expected_frames(clip: Clip) -> int:
@@ -73,62 +111,59 @@ def expected_frames(clip: Clip) -> int:
     return max((stop or 0) - clip.start, 0)
 
 
-def checked_size(image: UInt8[np.ndarray, "height width 3"], name: str) -> tuple[int, int]:
-    height, width = image.shape[:2]
-    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
-        raise InputError(
-            f"{name} is {width}x{height}; each side must be {MIN_SIDE} to {MAX_SIDE} pixels"
-        )
-    return width, height
+def read_frames(clip: Clip, size: Size | None = None, complain: Complaint | None = None) -> Frames:
+    """The clip's frames at `size`, or else its own. A damaged one repeats its neighbour.
 
-
-def read_frames(clip: Clip) -> Iterator[Frame]:
-    """The clip's frames at `clip.size`. A damaged one is reported, and repeats its neighbour."""
+    Damage is logged, unless `complain` takes it.
+    """
     assert clip.video is not None
     read = _folder_frames if clip.video.is_dir() else _file_frames
+    complain = complain or functools.partial(warn_of_damage, clip)
     origin = 0.0
-    for number, (time, image) in enumerate(read(clip.video, clip)):
-        origin = origin if number else time
-        yield Frame(number, time - origin, resized(image, clip.size))
+    with closing(read(clip.video, clip, size or clip.size, complain)) as images:
+        for number, (time, image) in enumerate(images):
+            origin = origin if number else time
+            yield Frame(number, time - origin, image)
 
 
-def resized(
-    image: UInt8[np.ndarray, "height width 3"], size: tuple[int, int]
-) -> UInt8[np.ndarray, "new_height new_width 3"]:
-    if image.shape[1::-1] == size:
-        return image
-    shrinks = image.shape[1] > size[0]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+def warn_of_damage(clip: Clip, damage: str) -> None:
+    log.warning("%s %s", clip.video, damage)
 
 
-def _read_picture(path: Path) -> UInt8[np.ndarray, "height width 3"] | None:
+def read_picture(path: Path, mode: int = cv2.IMREAD_COLOR) -> np.ndarray | None:
+    """None if it is damaged. `cv2.imread` fails on some names that are not ASCII."""
     data = np.fromfile(path, np.uint8)
-    return cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    return cv2.imdecode(data, mode) if data.size else None
 
 
 def _first_picture(folder: Path, paths: list[Path]) -> UInt8[np.ndarray, "height width 3"]:
-    image = next((image for image in map(_read_picture, paths) if image is not None), None)
+    image = next((image for image in map(read_picture, paths) if image is not None), None)
     if image is None:
         raise InputError(f"{folder} holds no pictures that can be read")
     return image
 
 
-def _folder_frames(folder: Path, clip: Clip) -> Iterator[tuple[float, np.ndarray]]:
+def _folder_frames(folder: Path, clip: Clip, size: Size, complain: Complaint) -> _Pictures:
     paths = pictures(folder)[clip.start : clip.stop]
-    previous = None
-    for number, path in enumerate(paths):
-        image = _read_picture(path)
-        if image is None:
-            log.warning("%s is damaged; its neighbour stands in for it", path)
-            image = _first_picture(folder, paths) if previous is None else previous
-        yield number / clip.fps, image
-        previous = image
+    previous, damaged = None, []
+    with closing(ahead(((path, read_picture(path)) for path in paths), _DECODED_AHEAD)) as images:
+        for number, (path, image) in enumerate(images):
+            if image is None:
+                damaged.append(path.name)
+                image = _first_picture(folder, paths) if previous is None else previous
+            yield number / clip.fps, resized(image, size)
+            previous = image
+    if damaged:
+        complain(f"has {len(damaged)} damaged frame{'s' * (len(damaged) > 1)}: {some(damaged)}")
 
 
 def _open(path: Path) -> av.container.InputContainer:
     try:
         # The absolute path keeps a name with a colon from being read as a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="ignore")
+        # With sortdts an AVI is read by its index, so that a damaged chunk keeps its place.
+        container = av.open(
+            str(path.absolute()), options={"fflags": "+sortdts"}, metadata_errors="ignore"
+        )
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a video that can be read: {error.strerror}") from None
     # FFmpeg would render a text file as a film of a terminal.
@@ -138,13 +173,20 @@ def _open(path: Path) -> av.container.InputContainer:
     return container
 
 
-def _file_frames(path: Path, clip: Clip) -> Iterator[tuple[float, np.ndarray]]:
-    with _open(path) as container:
-        timed = timed_frames(container, str(path))
+def _file_frames(path: Path, clip: Clip, size: Size, complain: Complaint) -> _Pictures:
+    """FFmpeg's own frame threads are not used: with them, damage decodes differently each time."""
+    with closing(ahead(_decoded(path, clip, complain), _DECODED_AHEAD)) as frames:
+        for time, frame in frames:
+            yield time, upright(frame, size)
+
+
+def _decoded(path: Path, clip: Clip, complain: Complaint) -> Generator[Timed, None, None]:
+    with _open(path) as container, closing(timed_frames(container, clip.fps, complain)) as every:
+        timed: Iterator[Timed] = every
         if clip.seek:
             target = clip.seek + (container.start_time or 0) / av.time_base
             # Some formats land on the key frame after the time asked for.
             container.seek(round(max(target - _SEEK_MARGIN_SECONDS, 0) * av.time_base))
             timed = itertools.dropwhile(lambda item: item[0] < target, timed)
-        for time, frame in itertools.islice(timed, clip.start, clip.stop):
-            yield time, upright(frame)
+        for number, (time, frame) in enumerate(itertools.islice(timed, clip.start, clip.stop)):
+            yield time if has_clock(container) else number / clip.fps, frame

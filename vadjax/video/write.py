@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from vadjax.storage import atomic
-from vadjax.video.read import resized
+from vadjax.video.sizes import resized
 
 
 @contextmanager

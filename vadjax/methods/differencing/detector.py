@@ -1,6 +1,6 @@
 """The differencing detector as a streaming method."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
+from vadjax.clip import Clip, by_scene
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.differencing.consistency import (
@@ -101,14 +101,16 @@ class Differencing:
             )
         if settings.interval < 1 or settings.trust > 1:
             raise InputError("config.arima.interval must be 1 or more, and .trust from 0 to 1")
+        if settings.trust:
+            from vadjax.arima.inputs import checked_order  # JAX is slow to import.
+
+            checked_order(order)
 
     def delay(self, fps: float) -> int:
         return 2
 
     def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
-        scenes, least = defaultdict(list), self.config.arima.frames
-        for part in filter(len, normal):
-            scenes[part.clip.scene].append(part)
+        scenes, least = by_scene(filter(len, normal)), self.config.arima.frames
         learnt = {
             name: learn(parts, self.config)._asdict()
             for name, parts in scenes.items()

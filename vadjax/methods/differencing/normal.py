@@ -19,8 +19,8 @@ from vadjax.methods.differencing.consistency import (
     lasting,
     supported,
 )
-from vadjax.motion.picture import Size
 from vadjax.motion.view import View
+from vadjax.video.sizes import Size
 
 MAX_FRAMES = 20_000  # More are sampled, in stretches spread over all the footage.
 STRETCH = 100

@@ -14,11 +14,11 @@ from jaxtyping import Bool, Float, UInt8
 from vadjax.clip import Clip
 from vadjax.motion.picture import watched
 from vadjax.tracks.boxes import Boxes
+from vadjax.video.sizes import REDUCED_PIXELS
 
 Planes = UInt8[np.ndarray, "plane height width"]
 Mask = UInt8[np.ndarray, "height width"]
 
-WORKING_PIXELS = 130_000  # Larger frames are shrunk by a whole factor.
 REVIEW_SECONDS = 0.25
 LEARNING_SECONDS = 3.0  # The time in which a background pixel follows a change of light.
 # Foreground differs from the background by more than all of these:
@@ -49,8 +49,8 @@ class Background:
     """
 
     def __init__(self, clip: Clip) -> None:
-        width, height = clip.size
-        self.scale = min(math.ceil(math.sqrt(width * height / WORKING_PIXELS)), *clip.size)
+        self.source = width, height = clip.size
+        self.scale = min(math.ceil(math.sqrt(width * height / REDUCED_PIXELS)), *clip.size)
         self.size = (width // self.scale, height // self.scale)
         self.allowed = watched(clip, self.size).astype(np.uint8) * 255
         self.period = max(3, round(REVIEW_SECONDS * clip.fps))
@@ -60,10 +60,13 @@ class Background:
     def shrink(self, image: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "h w 3"]:
         if self.scale == 1:
             return image
-        width, height = self.size
-        whole = image[: height * self.scale, : width * self.scale]
+        # What does not fill a working pixel is cut off, from a picture of any size.
+        width, height = (
+            round(side * self.scale * given / source)
+            for side, given, source in zip(self.size, image.shape[1::-1], self.source, strict=True)
+        )
         # Bilinear sampling reads four pixels for each, which costs the same at any frame size.
-        return cv2.resize(whole, self.size, interpolation=cv2.INTER_LINEAR)
+        return cv2.resize(image[:height, :width], self.size, interpolation=cv2.INTER_LINEAR)
 
     def start(self, images: Sequence[UInt8[np.ndarray, "height width 3"]]) -> None:
         """Takes the median of shrunk frames from one viewpoint as the empty scene."""

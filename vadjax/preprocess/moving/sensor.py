@@ -16,6 +16,7 @@ from vadjax.tracks.boxes import clipped, sides
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import cut, trace
 from vadjax.video.frame import Frame
+from vadjax.video.sizes import reduced_size
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class ForegroundSensor(TrackSensor):
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
-        self.background = Background(clip)
+        self.background, self.picture = Background(clip), reduced_size(clip.size)
         self.moved = 0
 
     def push(self, frame: Frame, camera: Camera) -> list[Tracks]:

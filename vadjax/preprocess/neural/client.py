@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -115,7 +115,7 @@ class NeuralSensor(TrackSensor):
         )
         self.state = reply["state"]
         self.dropped += Counter(json.loads(str(reply["dropped"])))
-        rows = Tracks(**{field.name: reply[field.name] for field in fields(Tracks)})
+        rows = Tracks.picked(reply)
         return [rows.between(frame.number, frame.number + 1) for frame in frames]
 
 
@@ -124,7 +124,7 @@ class SegmentedBoxes(ReadySensor):
 
     def __init__(self, clip: Clip, recipe: Recipe) -> None:
         super().__init__(clip)
-        self.recipe = recipe
+        self.recipe, self.picture = recipe, clip.size
 
     def _work(self, final: bool) -> list[Tracks]:
         [(frame, _)] = self._take()

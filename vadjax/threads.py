@@ -1,0 +1,43 @@
+"""A stage of a pipeline in a thread of its own. Codecs and optical flow free the interpreter."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def ahead(items: Generator[Item, None, None], count: int) -> Generator[Item, None, None]:
+    """The same items, none of which is None, made up to `count` before they are asked for."""
+    with closing(items), _worker() as worker:
+        coming = deque(worker.submit(next, items, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(worker.submit(next, items, None))
+            yield item
+
+
+@contextmanager
+def behind(action: Callable[[Item], object], count: int) -> Iterator[Callable[[Item], None]]:
+    """Yields `action` as a function that returns while up to `count` calls are still to be done."""
+    owed: deque[Future[object]] = deque()
+
+    def call(item: Item) -> None:
+        owed.append(worker.submit(action, item))
+        if len(owed) > count:
+            owed.popleft().result()
+
+    with _worker() as worker:
+        yield call
+        for future in owed:
+            future.result()
+
+
+@contextmanager
+def _worker() -> Iterator[ThreadPoolExecutor]:
+    worker = ThreadPoolExecutor(1)
+    try:
+        yield worker
+    finally:
+        worker.shutdown(cancel_futures=True)
