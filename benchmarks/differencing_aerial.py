@@ -11,7 +11,8 @@ import numpy as np
 
 from benchmarks.differencing_footage import configured
 from vadjax.clip import Clip
-from vadjax.methods.differencing.consistency import MIN_OCCUPANCY, lasting
+from vadjax.methods.differencing.consistency import lasting
+from vadjax.motion.table import MIN_OCCUPANCY
 from vadjax.pipeline.measure import load_footage
 
 

@@ -19,7 +19,7 @@ from vadjax.datasets import load_dataset
 from vadjax.metrics import TrueRegions, detection_curves, match_regions
 from vadjax.pipeline.predictions import read_predictions
 from vadjax.regions import Regions
-from vadjax.tables import read_numbers
+from vadjax.tables import read_table
 
 Clips = list[tuple[Regions, TrueRegions]]
 
@@ -91,8 +91,8 @@ def main() -> None:
         np.savetxt(path, np.random.default_rng(0).uniform(0, 999, (1000, 6)), "%.3f", ",")
         path.write_text(path.read_text() * 1000)
         plain, _ = timed(partial(np.loadtxt, path, delimiter=","), 3)
-        tolerant, _ = timed(partial(read_numbers, path, 6), 3)
-    print(f"\nA million rows: read_numbers {tolerant:.2f} s, numpy.loadtxt {plain:.2f} s")
+        tolerant, _ = timed(lambda: read_table(path).numbers(range(6)), 3)
+    print(f"\nA million rows: read_table {tolerant:.2f} s, numpy.loadtxt {plain:.2f} s")
 
 
 if __name__ == "__main__":

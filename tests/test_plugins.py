@@ -1,5 +1,7 @@
 from vadjax.config import load_config
+from vadjax.config.loading import anchored
 from vadjax.motion import block_settings
+from vadjax.plugins import load_object, source_digest
 
 
 def test_an_edited_block_feature_is_measured_again(tmp_path):
@@ -10,3 +12,29 @@ def test_an_edited_block_feature_is_measured_again(tmp_path):
     assert block_settings(config) == before
     path.write_text(path.read_text().replace("= 1", "= 10"))
     assert block_settings(config) != before
+
+
+def test_a_file_runs_as_it_is_now_whatever_its_name(tmp_path):
+    for folder, value in (("a", 1), ("b", 2), ("a", 3)):
+        path = tmp_path / folder / "random.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"VALUE = {value}\n")
+        assert load_object(f"{path}:VALUE") == value
+
+
+def test_an_imported_module_keeps_the_key_of_the_code_that_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "imported_feature.py").write_text("def feature(motion):\n    return 1\n")
+    before = source_digest("imported_feature:feature")
+    (tmp_path / "imported_feature.py").write_text("def feature(motion):\n    return 22\n")
+    assert load_object("imported_feature:feature")(None) == 1
+    assert source_digest("imported_feature:feature") == before
+
+
+def test_a_stored_config_finds_its_file_from_anywhere_and_shares_its_blocks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("def feature(motion):\n    return 1\n")
+    typed = load_config(None, {"motion.feature": "mine.py:feature"})
+    key, stored = block_settings(typed), anchored(typed)
+    monkeypatch.chdir(tmp_path.parent)
+    assert block_settings(stored) == key

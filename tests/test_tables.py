@@ -2,10 +2,19 @@ import numpy as np
 import pytest
 
 from vadjax.errors import InputError
-from vadjax.tables import read_fields, read_numbers
+from vadjax.tables import read_table
 
 ROWS = [[1, 2.5, -3], [4, 5, 600]]
 NAMES = ("frame", "x_min", "score")
+
+
+def read_numbers(path, columns):
+    table = read_table(path)
+    return table.numbers(table.positions(columns))
+
+
+def read_fields(path):
+    return read_table(path).fields_ending_in_text(6)
 
 
 def saved(tmp_path, content):

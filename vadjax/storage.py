@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-_PARTIAL = ".partial-"
-
 
 def user_path(path: str | Path) -> Path:
     """Absolute, with `~` and `..` worked out. A link keeps its own name."""
@@ -25,7 +23,7 @@ def cache_folder() -> Path:
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a hidden path with the same suffix, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{_PARTIAL}{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -33,12 +31,6 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def remove_partials(folder: Path) -> None:
-    """Clears what killed writers left."""
-    for path in folder.glob(f"{_PARTIAL}*"):
-        path.unlink(missing_ok=True)
 
 
 @contextmanager

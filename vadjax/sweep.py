@@ -22,12 +22,13 @@ def _sweep(flags: argparse.Namespace) -> None:
 
     from vadjax.pipeline import sweeps
     from vadjax.pipeline.selection import open_dataset
+    from vadjax.report.sweeps import paper_tables, sweep_table
 
     folder = flags.workdir or Path("runs") / ("tables" if flags.tables else "sweep")
     if flags.tables:
-        print(sweeps.paper_tables(sweeps.sweep_paper(flags.overrides, folder)))
+        print(paper_tables(sweeps.sweep_paper(flags.overrides, folder)))
     else:
-        print(sweeps.sweep_table(sweeps.sweep(config, open_dataset(config), folder)))
+        print(sweep_table(sweeps.sweep(config, open_dataset(config), folder)))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

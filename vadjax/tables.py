@@ -42,6 +42,15 @@ class Table:
     def fields(self) -> list[list[str]]:
         return [_split(row, self.delimiter) for row in self.rows]
 
+    def fields_ending_in_text(self, columns: int) -> list[list[str]]:
+        """Column number `columns` may hold semicolons, as a MOTS mask does."""
+        rows = self.fields()
+        if self.delimiter == ";":
+            for line, fields in zip(self.rows, rows, strict=True):
+                if '"' not in line and not all(map(_is_number, fields)):
+                    fields[:] = [field.strip() for field in line.split(";", columns - 1)]
+        return rows
+
     def first_fields(self) -> list[str]:
         return _split(self.rows[0], self.delimiter) if self.rows else []
 
@@ -128,23 +137,6 @@ def read_table(path: Path) -> Table:
     lines = [number for number in lines if every[number - 1] not in skipped] if skipped else lines
     rows = [every[number - 1] for number in lines]
     return Table(path, _header(heading, rows, delimiter), rows, lines, delimiter)
-
-
-def read_numbers(path: Path, columns: int | Sequence[str]) -> Float[np.ndarray, "row col"]:
-    """The first `columns` columns. Given names, a header may put them in another order."""
-    table = read_table(path)
-    return table.numbers(table.positions(columns))
-
-
-def read_fields(path: Path, columns: int = 6) -> list[list[str]]:
-    """Rows as text. Column number `columns` may hold semicolons, as a MOTS mask does."""
-    table = read_table(path)
-    rows = table.fields()
-    if table.delimiter == ";":
-        for line, fields in zip(table.rows, rows, strict=True):
-            if '"' not in line and not all(map(_is_number, fields)):
-                fields[:] = [field.strip() for field in line.split(";", columns - 1)]
-    return rows
 
 
 def _is_number(field: str) -> bool:

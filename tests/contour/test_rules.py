@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.contour.figures import changed, configured, scored, walkers
-from vadjax.config import load_config
+from vadjax.config import load_config, override
 from vadjax.errors import InputError
 from vadjax.methods import build_method
 from vadjax.methods.contour import build
@@ -149,7 +149,7 @@ def test_bad_settings_are_named(field, value):
 
 def test_an_absurd_seed_or_batch_is_refused():
     with pytest.raises(InputError, match=r"config\.seed"):
-        build("tae", configured(seed=2**40))
+        override(configured(seed=2**40), {})
     with pytest.raises(InputError, match="at most 131,072"):
         build("tae", configured(train__batch_size=10**9)).fit([walkers()], None)
 

@@ -186,7 +186,7 @@ def ubnormal(tmp_path):
 def test_ubnormal(ubnormal):
     dataset = load("ubnormal", ubnormal)
     assert [(c.name, c.scene) for c in dataset.train] == [("normal_scene_2_scenario1_1", "2")]
-    assert (len(dataset.validation), len(dataset.test), dataset.synthetic) == (2, 2, True)
+    assert (len(dataset.test), dataset.synthetic) == (2, True)
     abnormal, normal = dataset.truth.values()
     assert (anomalous(abnormal), anomalous(normal)) == ([1, 2, 3], [])
     regions = abnormal.regions()
@@ -194,7 +194,8 @@ def test_ubnormal(ubnormal):
     assert abnormal.keep is None
     assert "no figure for HR-UBnormal" in dataset.protocol["hr"]
     validation = load("ubnormal", ubnormal, split="validation")
-    assert names(validation.test) == names(dataset.validation) == list(validation.truth)
+    assert names(validation.test) == list(validation.truth)
+    assert set(validation.truth) == {"normal_scene_2_scenario_3", "abnormal_scene_2_scenario_4"}
 
 
 def test_ubnormal_with_newer_tracks_and_human_masks(ubnormal):

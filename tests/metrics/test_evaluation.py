@@ -51,6 +51,13 @@ def test_a_perfect_detector(dataset):
     assert areas == {"roc": 1, "regions": 1, "tracks": 1}
 
 
+def test_boxes_in_resized_frames_meet_the_benchmarks_own_regions():
+    rows = [(1, frame, *(4 * np.array(BOX))) for frame in range(10, 20)]
+    truth = {"a": make_truth(FRAMES, None, regions=lambda: metrics.TrueRegions.of(rows))}
+    dataset = Dataset("toy", [], [Clip("a", 10, (32, 32))], truth, size=(128, 128))
+    assert evaluate(dataset, {"a": prediction(range(10, 20))}, {})["rbdc"] == 1
+
+
 def test_the_right_time_in_the_wrong_place(dataset):
     result = evaluate(dataset, {"a": prediction(range(10, 20), ELSEWHERE)}, {})
     assert [result[key] for key in ("auc", "rbdc", "strict_eer", "pixel_eer")] == [1, 0, 0.5, 0.5]

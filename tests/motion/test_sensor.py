@@ -50,6 +50,13 @@ def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
     assert sensed(pictures).feature.max() > 50
 
 
+def test_flow_is_measured_once_a_block_is_occupied():
+    ground = texture(0)
+    speck, thing = (with_thing(ground, 100, 100, (side, side)) for side in (1, 10))
+    assert not sensed([ground, speck], feature=MAGNITUDE).feature.any()
+    assert sensed([thing, with_thing(ground, 101, 100, (10, 10))]).feature.max() > 3
+
+
 def test_dropped_and_repeated_frames_keep_the_speed():
     pictures = crossing(2, 7)
     dropped = sensed([pictures[k] for k in (0, 1, 3, 4)], times=[0, 0.1, 0.3, 0.4])

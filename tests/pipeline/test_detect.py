@@ -123,10 +123,20 @@ def newer(folder):
     (folder / "run.json").write_text(json.dumps(facts | {"format": 99}))
 
 
+def other_weights(folder):
+    facts = json.loads((folder / "run.json").read_text())
+    model = vadjax.load(folder).model
+    model.state["kinematics"]["bags"] = model.state["kinematics"]["bags"] + 1
+    runs.save_model(folder, model)
+    (folder / "run.json").write_text(json.dumps(facts))
+
+
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
         (newer, "from a newer vadjax"),
+        (other_weights, "damaged"),
+        (lambda folder: (folder / "config.json").write_text('{"format": 1}'), "damaged"),
         (lambda folder: (folder / "run.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "run.json").unlink(), "has not finished"),
         (lambda folder: shutil.rmtree(folder / "model"), "damaged"),
@@ -150,6 +160,8 @@ def test_a_damaged_run_says_so(run, incident, tmp_path, capsys, harm, message):
         (["--config.data.root=still.mp4", "--config.method=nowhere:build"], "cannot load"),
         (["--config.data.name=avenue", "--config.data.root=."], "http"),
         ([], "--config.data.root"),
+        (["--config.data.root=still.mp4", "--config.arima.max_order=13,0,0"], "from 0 to 12"),
+        (["--config.data.root=still.mp4", "--config.data.fps=90000"], "at most 1000"),
     ],
 )
 def test_bad_input_to_train_gets_one_line_and_leaves_nothing(

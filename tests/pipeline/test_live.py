@@ -109,7 +109,7 @@ def test_a_source_that_does_not_open_gets_one_line_without_its_password(run, tmp
         for url in (refusing, f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}/", f"file://{PASSWORD}"):
             assert run_detect(run, tmp_path / "out", url) == 1
             (line,) = capfd.readouterr().err.splitlines()
-            assert line.startswith("error: stream-0")
+            assert line.startswith("error: the source")
             assert PASSWORD not in line
     assert not (tmp_path / "out").exists()
 

@@ -129,20 +129,8 @@ class Candidates:
     def _blank(self, like: Float[Array, " lane"]) -> Fit:
         zero, whole = jnp.zeros_like(like), jnp.zeros_like(like, jnp.int32)
         lags = jnp.stack([zero] * self.lags)
-        blank = Fit(
-            jnp.stack([whole] * 3),
-            lags,
-            lags,
-            zero,
-            zero,
-            zero,
-            zero,
-            zero,
-            zero,
-            zero,
-            whole > 0,
-            whole,
-        )
+        order, floats = jnp.stack([whole] * 3), [zero] * 7
+        blank = Fit._make([order, lags, lags, *floats, whole > 0, whole, None])
         table = jax.tree.map(lambda x: lax.broadcast(x, [(self.lags + 1) ** 2]), blank)
         return blank._replace(table=table) if self.table else blank
 

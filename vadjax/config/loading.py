@@ -12,11 +12,13 @@ from ml_collections import ConfigDict
 
 from vadjax.config import arima, contour, data, detector, extract
 from vadjax.errors import InputError
+from vadjax.plugins import anchored_spec
 from vadjax.storage import user_path
 
 _PARTS = (detector, data, extract, contour, arima)
 _FOLDERS = ("data.root", "data.tracks", "extract.dir")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
+_CODE = ("method", "motion.feature")
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -57,7 +59,8 @@ def anchored(config: ConfigDict) -> ConfigDict:
     fields = flatten(config)
     weights = [name for name in _WEIGHTS if user_path(fields[name]).exists()]
     names = [name for name in (*_FOLDERS, *weights) if fields[name]]
-    return override(config, {name: user_path(fields[name]) for name in names})
+    code = {name: anchored_spec(fields[name]) for name in _CODE}
+    return override(config, code | {name: user_path(fields[name]) for name in names})
 
 
 def flatten(config: Any, prefix: str = "") -> dict[str, Any]:

@@ -72,7 +72,7 @@ def assemble_aerial(
     test = settings.with_tracks(test, config, "test", notes)
     origin = f"derived, and not the data set's own: {rule}"
     return Dataset(
-        benchmark.name, train, test, [], truth, fps, origin, tuple(notes), partial=bool(notes)
+        benchmark.name, train, test, truth, fps, origin, tuple(notes), partial=bool(notes)
     )
 
 

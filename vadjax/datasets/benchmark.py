@@ -69,15 +69,14 @@ def assemble(
     if not truth and not any(videos.values()):
         raise benchmark.missing(benchmark.root(config))
     clips, gaps, tested = {}, [], config.data.split
-    for split, count in benchmark.counts.items():
+    for split in ("train", tested):
+        count = benchmark.counts[split]
         sources, tracks = videos.get(split, {}), track_files(config, split)
         known = truth if split == tested else {}
         clips[split] = [
             _clip(benchmark, config, name, sources.get(name), tracks, known.get(name))
             for name in natsorted(sources if tracks is None else tracks)
         ]
-        if split not in ("train", tested):
-            continue
         if len(clips[split]) < count:
             kind = "video" if tracks is None else "tracks"
             gaps.append(f"{len(clips[split])} of {count} {split} clips have {kind}")
@@ -89,7 +88,6 @@ def assemble(
         benchmark.name,
         clips["train"],
         clips[tested],
-        clips.get("validation", []),
         truth,
         frame_rate(config, benchmark.fps),
         labels,

@@ -58,7 +58,6 @@ class Dataset:
     name: str
     train: list[Clip]
     test: list[Clip] = field(default_factory=list)
-    validation: list[Clip] = field(default_factory=list)
     truth: dict[str, Truth] = field(default_factory=dict)
     fps: float = 25.0
     labels: str = "none"

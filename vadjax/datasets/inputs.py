@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from vadjax.clip import DEFAULT_SCENE, Clip
-from vadjax.errors import InputError
 from vadjax.storage import user_path
-from vadjax.video.read import VIDEO_SUFFIXES, pictures, probe, visible
+from vadjax.video.read import VIDEO_SUFFIXES, checked_rate, pictures, probe, visible
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +17,7 @@ log = logging.getLogger(__name__)
 def open_clip(name: str, path: Path, fps: float, scene: str = DEFAULT_SCENE, **facts: Any) -> Clip:
     """`fps` serves a source that has no rate of its own; `facts` are further fields of `Clip`."""
     info = probe(path)
-    rate = info.fps or fps
-    if not rate > 0:
-        raise InputError(f"{path} has no frame rate of its own; give one above 0")
+    rate = checked_rate(info.fps or fps, f"the frame rate of {path}")
     return Clip(name, rate, info.size, scene, video=path, **facts)
 
 
@@ -88,6 +85,8 @@ def unique_names(sources: Sequence[Path]) -> list[str]:
 
 
 def _spellings(path: Path) -> list[str]:
-    name = clip_name(path) or "root"
+    name = clip_name(path).lstrip(".") or "root"
     longer = f"{path.parent.name}_{name}"
-    return [name, longer] + ([] if name == path.name else [f"{longer}_{path.suffix[1:]}"])
+    return [name, longer] + (
+        [] if clip_name(path) == path.name else [f"{longer}_{path.suffix[1:]}"]
+    )

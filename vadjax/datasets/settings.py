@@ -11,7 +11,7 @@ from vadjax.datasets.layout import files_in, find
 from vadjax.errors import InputError, some
 from vadjax.storage import user_path
 from vadjax.tables import read_table
-from vadjax.video.read import probe
+from vadjax.video.read import checked_rate, probe
 from vadjax.video.sizes import MAX_SIDE, MIN_SIDE
 
 
@@ -29,9 +29,7 @@ def ignored_areas(config: ConfigDict) -> tuple[Area, ...]:
 
 
 def frame_rate(config: ConfigDict, usual: float) -> float:
-    if not 0 <= config.data.fps < np.inf:
-        raise InputError(f"data.fps is {config.data.fps}; give a rate above 0")
-    return float(config.data.fps or usual)
+    return checked_rate(float(config.data.fps or usual), "data.fps")
 
 
 def frame_size(config: ConfigDict, usual: tuple[int, int] | None) -> tuple[int, int]:

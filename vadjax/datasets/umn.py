@@ -67,7 +67,7 @@ def load(config: ConfigDict) -> Dataset:
         f"our protocol: each clip's first {TRAINING_FRAMES} frames are for training, "
         f"the {ANOMALOUS_FRAMES} from its onset are anomalous, and later ones are left out"
     )
-    return Dataset("umn", train, test, [], truth, fps, labels, tuple(gaps), bool(gaps), len(SCENES))
+    return Dataset("umn", train, test, truth, fps, labels, tuple(gaps), bool(gaps), len(SCENES))
 
 
 def _read_onsets(path: Path) -> dict[int, int]:

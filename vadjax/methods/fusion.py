@@ -1,7 +1,9 @@
 """The default method: several cues side by side, which the shared calibration makes comparable."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,15 +37,21 @@ class Fusion:
 
     def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
         state, shortages = {}, []
-        for name, cue in self._cues.items():
-            try:
-                state[name] = cue.fit(normal, None)
-            except TooLittleData as error:
-                log.warning("the %s cue steps aside: %s", name, error)
-                shortages.append(str(error))
+        fits: dict[str, Callable[[], State]]
+        fits = {name: partial(cue.fit, normal, None) for name, cue in self._cues.items()}
+        # The cues compile and fit side by side. A network trains here, where Ctrl-C reaches it.
+        with ThreadPoolExecutor() as pool:
+            quick = [name for name, cue in self._cues.items() if cue.cross_fit]
+            fits |= {name: pool.submit(fits[name]).result for name in quick}
+            for name in sorted(fits, key=lambda name: name in quick):
+                try:
+                    state[name] = fits[name]()
+                except TooLittleData as error:
+                    log.warning("the %s cue steps aside: %s", name, error)
+                    shortages.append(str(error))
         if not state:
             raise TooLittleData("; ".join(shortages))
-        return state
+        return {name: state[name] for name in self._cues if name in state}
 
     def start(self, state: State, clip: Clip) -> dict[str, Any]:
         return {name: self._cues[name].start(own, clip) for name, own in state.items()}

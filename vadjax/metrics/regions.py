@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 
 from vadjax.metrics.roc import Curve
 from vadjax.metrics.truth import TrueRegions
+from vadjax.rows import same_frame
 
 MIN_IOU = 0.1
 # A track is found once one in this many of its regions is.
@@ -47,10 +48,8 @@ def match_regions(
     """Matches one clip's detections, in any order. One detection may find several regions."""
     score = np.asarray(score, float)
     by_frame = np.argsort(truth.frame, kind="stable")
-    first = np.searchsorted(truth.frame[by_frame], frame)
-    counts = np.searchsorted(truth.frame[by_frame], frame, side="right") - first
-    row = np.repeat(np.arange(len(frame)), counts)
-    region = by_frame[np.arange(len(row)) + (first - np.cumsum(counts) + counts)[row]]
+    row, place = same_frame(frame, truth.frame[by_frame])
+    region = by_frame[place]
     hit = iou(box[row].astype(float), truth.box[region]) >= MIN_IOU
 
     found = np.full(len(truth), -np.inf)

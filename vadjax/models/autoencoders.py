@@ -16,14 +16,15 @@ _OUTLINE = 256
 class Autoencoder(nnx.Module):
     """Linear layers down through `widths` and back, with ReLUs between and a sigmoid at the end."""
 
-    def __init__(self, widths: Sequence[int], rngs: nnx.Rngs) -> None:
+    def __init__(self, widths: Sequence[int], rngs: nnx.Rngs, centred: bool = False) -> None:
+        self.centred = centred
         sizes = pairwise([*widths, *widths[-2::-1]])
         self.layers = nnx.List(Dense(*size, rngs=rngs) for size in sizes)
 
     def __call__(self, inputs: Float[Array, "example *size"]) -> Float[Array, "example *size"]:
         *hidden, last = self.layers
         x = inputs.reshape(len(inputs), -1)
-        if x.shape[1] > _OUTLINE:
+        if self.centred:
             # Fed a whole image of positive values, the biases never get a say, and the network
             # learns that a larger input means a smaller output. Centred on the sigmoid's middle,
             # it learns the opposite; scaled, a step of Adam swings it no more than the TAE.
@@ -38,7 +39,7 @@ def tabular_autoencoder(rngs: nnx.Rngs) -> Autoencoder:
 
 
 def linear_autoencoder(rngs: nnx.Rngs) -> Autoencoder:
-    return Autoencoder((256 * 256, 256, 64), rngs)
+    return Autoencoder((256 * 256, 256, 64), rngs, centred=True)
 
 
 def reconstruction_error(

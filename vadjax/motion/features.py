@@ -14,7 +14,8 @@ class Motion(NamedTuple):
     """One frame at the working size, with the camera's motion taken out.
 
     Attributes:
-        flow: Each pixel's velocity along x and y, in working pixels a second.
+        flow: Each pixel's velocity along x and y, in working pixels a second. It is zero in a
+            frame from a resting camera in which no block is occupied.
         occupancy: The share of each block that is foreground (the paper's equation 1).
     """
 

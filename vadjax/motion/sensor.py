@@ -24,7 +24,7 @@ from vadjax.motion.picture import (
     warped,
     watched,
 )
-from vadjax.motion.table import Blocks
+from vadjax.motion.table import MIN_OCCUPANCY, Blocks
 from vadjax.plugins import load_object, source_digest
 from vadjax.video.frame import Frame
 from vadjax.video.sizes import Size, reduced_size
@@ -76,7 +76,7 @@ class BlockSensor:
         self.picture = reduced if enough else clip.size
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
         self.feature = load_object(self.settings.feature)
-        self.flow = flow_estimator()
+        self.flow, self.no_flow = flow_estimator(), np.zeros((*self.size[::-1], 2), np.float32)
         self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
         self.previous: tuple[float, Grey] | None = None
         self.background: foreground.Background | None = None
@@ -125,12 +125,17 @@ class BlockSensor:
         seconds = seconds if seconds > period / 2 else period
         previous = foreground.relit(previous, grey)
         # Flow towards the past lies on this frame's pixels, as the foreground does.
-        flow = self.flow.calc(grey, previous, None)
-        mask = np.ones(grey.shape, bool)
-        if affine is not None:
+        if affine is None:
+            mask = self._foreground(frame, grey, previous, None, seconds)
+            # Most footage shows nobody. A window round what moves would save more, but in a
+            # small picture DIS loses what is small and fast.
+            empty = block_mean(mask, self.grid).max() <= MIN_OCCUPANCY
+            flow = self.no_flow.copy() if empty else self.flow.calc(grey, previous, None)
+        else:
+            flow = self.flow.calc(grey, previous, None)
             flow, previous, mask = over_ground(flow, previous, corner_travel(affine, self.size))
+            mask &= self._foreground(frame, grey, previous, affine, seconds)
         flow *= -1 / seconds
-        mask &= self._foreground(frame, grey, previous, affine, seconds)
         if self.ignored is not None:
             flow[self.ignored], mask[self.ignored] = 0, False
         motion = Motion(grey, flow, mask, block_mean(mask, self.grid))

@@ -7,6 +7,8 @@ from jaxtyping import Float
 
 from vadjax.rows import Rows
 
+MIN_OCCUPANCY = 0.035  # Sensor noise alone fills a pixel or two of a block.
+
 
 @dataclass(frozen=True, eq=False)
 class Blocks(Rows):

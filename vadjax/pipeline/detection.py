@@ -24,7 +24,7 @@ from vadjax.report.results import ClipResults
 from vadjax.scoring.events import Event
 from vadjax.scoring.model import Model
 from vadjax.video.live import LiveSource
-from vadjax.video.read import expected_frames
+from vadjax.video.read import checked_rate, expected_frames
 from vadjax.video.sizes import checked_size
 
 log = logging.getLogger(__name__)
@@ -47,8 +47,8 @@ class Camera:
     tracks: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.fps is not None and not 0 < self.fps <= 1000:
-            raise InputError(f"the frame rate must be above 0 and at most 1000, but is {self.fps}")
+        if self.fps is not None:
+            checked_rate(self.fps, "the frame rate")
 
     def clip(self, name: str, size: tuple[int, int] | None = None) -> Clip:
         scene = self.model.scenes[self.scene]
@@ -82,8 +82,6 @@ def detect_files(
     failures = 0
     for name, path in sources:
         try:
-            if (out / name).resolve() == path.resolve():
-                raise InputError(f"the results would go among the frames in {path}; change --out")
             _detect_clip(camera.model, camera.open(name, path), out, options)
         except (InputError, OSError) as error:
             log.error("%s", error)
@@ -113,16 +111,15 @@ def log_events(name: str, events: Sequence[Event]) -> None:
 
 def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int:
     """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
-    # A live recording cannot be made again, so an earlier one is never written over.
-    names = (f"stream-{number}" for number in itertools.count())
-    name = next(name for name in names if not (out / name).exists())
-    warm_up(camera.model, camera.clip(name))
-    source = LiveSource(address, name, camera.clip(name).fps, patience)
+    unopened = camera.clip("the source")
+    warm_up(camera.model, unopened)
+    source = LiveSource(address, unopened.name, unopened.fps, patience)
     frames = iter(source)
     first = next(frames)
-    clip = replace(camera.clip(name, checked_size(first.image, name)), fps=source.fps)
+    size = checked_size(first.image, unopened.name)
+    name = source.name = _new_folder(out)
+    clip = replace(camera.clip(name, size), fps=source.fps)
     stream = Stream(camera.model, clip)
-    (out / name).mkdir(parents=True)
 
     def announce(changes: list[tuple[str, Event]]) -> None:
         for kind, event in changes:
@@ -147,6 +144,18 @@ def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int
     if source.gave_up:
         log.error("%s did not come back; its results so far are kept", name)
     return int(source.gave_up)
+
+
+def _new_folder(out: Path) -> str:
+    """A live recording cannot be made again, so no two share a folder, even if begun at once."""
+    number = 0
+    while True:
+        try:
+            (out / f"stream-{number}").mkdir(parents=True)
+        except FileExistsError:
+            number += 1
+        else:
+            return f"stream-{number}"
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Run folders: the config, the model's arrays as an Orbax checkpoint, and the rest as JSON."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -85,7 +86,11 @@ def release_unused(workdir: Path) -> None:
 def read_config(workdir: Path) -> ConfigDict:
     if not (workdir / CONFIG).exists():
         raise InputError(f"{workdir} holds no run; make one with vadjax train --workdir={workdir}")
-    return restore_config(_read(workdir / CONFIG)["config"])
+    stored = _read(workdir / CONFIG)
+    try:
+        return restore_config(stored["config"])
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{workdir / CONFIG} is damaged, or is not a vadjax run's") from None
 
 
 def is_trained(workdir: Path) -> bool:
@@ -104,6 +109,7 @@ def save_model(workdir: Path, model: Model) -> None:
         "format": FORMAT_VERSION,
         "versions": {name: version(name) for name in ("vadjax", "jax", "flax", "opencv-python")},
         "thresholds": {name: scene.threshold for name, scene in model.scenes.items()},
+        "checksum": _checksum(arrays),
         "inputs": sorted(model.inputs),
         "classes": model.classes,
         "clips": model.clips,
@@ -123,7 +129,11 @@ def load_model(workdir: Path) -> Model:
     from orbax.checkpoint import v1 as ocp
 
     try:
-        learnt = _unpacked(facts, ocp.load((workdir / ARRAYS).absolute()))
+        arrays = ocp.load((workdir / ARRAYS).absolute())
+        # Orbax would pass on a changed byte as a changed weight.
+        if "checksum" in facts and facts["checksum"] != _checksum(arrays):
+            raise ValueError("the arrays are not those that were saved")
+        learnt = _unpacked(facts, arrays)
         tails = {
             cue: {
                 scene: {category: Tail(**tail) for category, tail in of_scene.items()}
@@ -132,9 +142,10 @@ def load_model(workdir: Path) -> Model:
             for cue, of_cue in learnt["tails"].items()
         }
         scenes = {name: _scene(**scene) for name, scene in learnt["scenes"].items()}
+        inputs, classes, clips = frozenset(facts["inputs"]), facts["classes"], facts["clips"]
+        digest, odd_moments = _read(workdir / CONFIG)["footage"], facts["odd_moments"]
     except Exception as error:  # Orbax and TensorStore raise many kinds, the base class among them.
         raise InputError(f"the model in {workdir} is damaged; train it again") from error
-    inputs = frozenset(facts["inputs"])
     return Model(
         config=config,
         method=build_method(config, inputs),
@@ -142,11 +153,18 @@ def load_model(workdir: Path) -> Model:
         state=learnt["state"],
         tails=tails,
         scenes=scenes,
-        classes=tuple(facts["classes"]),
-        clips=tuple(facts["clips"]),
-        digest=_read(workdir / CONFIG)["footage"],
-        odd_moments=facts["odd_moments"],
+        classes=tuple(classes),
+        clips=tuple(clips),
+        digest=digest,
+        odd_moments=odd_moments,
     )
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.asarray(arrays[name]).tobytes())
+    return digest.hexdigest()
 
 
 def _scene(size: list[int], ignore: list[Any], peaks: dict[str, Any], **rest: Any) -> Scene:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from vadjax import published
-
-_CONTOUR_METHODS = ("vae", "lae", "tae", "rrnn", "crnn")
+from vadjax.methods import CONTOUR_MODELS
 
 
 class PaperRow(NamedTuple):
@@ -18,7 +17,7 @@ def paper_rows(protocol: Mapping[str, Any], hr: bool) -> list[PaperRow]:
     """The row of the run's own method if a paper has one, else every row for its data set."""
     rows = {
         method: _row(method, figures, protocol)
-        for method in (*_CONTOUR_METHODS, "arima")
+        for method in (*CONTOUR_MODELS, "arima")
         if (figures := published.figures(method, protocol["dataset"], hr))
     }
     return [rows[protocol["method"]]] if protocol["method"] in rows else list(rows.values())

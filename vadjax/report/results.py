@@ -1,5 +1,6 @@
 """One clip's folder of results, written as they come."""
 
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -8,18 +9,25 @@ from types import TracebackType
 from typing import Self, TextIO
 
 import numpy as np
+from filelock import FileLock
 from jaxtyping import Bool
 
 from vadjax.clip import Clip
+from vadjax.errors import InputError
 from vadjax.report.options import ReportOptions
 from vadjax.report.overlay import POSTER, VIDEO, overlay_video
 from vadjax.scoring.alarms import AlarmRule, merged_runs
 from vadjax.scoring.events import Event, EventFinder
 from vadjax.scoring.loop import Scored
 from vadjax.scoring.model import Model
-from vadjax.storage import atomic, remove_partials, write_json
+from vadjax.storage import atomic, write_json
 
 SCORES, REGIONS, EVENTS, FACTS = "scores.csv", "regions.csv", "events.json", "clip.json"
+_FILES = (SCORES, REGIONS, EVENTS, VIDEO, POSTER, FACTS)  # In the order in which they appear.
+_HEADERS = {
+    SCORES: "frame,time,score,alarm\n",
+    REGIONS: "frame,x_min,y_min,x_max,y_max,score,track\n",
+}
 _OTHER_SCENE = "This does not look like the scene that was learnt, so its scores may mislead."
 
 
@@ -39,7 +47,8 @@ class ClipResults:
         self.folder, self._clip, self._options, self._live = out / clip.name, clip, options, live
         self._threshold = model.scene(clip.scene).threshold
         self._finder = EventFinder(AlarmRule.at(model.config, clip.fps).merge_frames)
-        self._files, self._frames = ExitStack(), 0
+        self._work, self._frames = out / ".work", 0
+        self._draft = self.folder if live else self._work / "drafts" / clip.name
         self._ended: list[Event] = []
         self.truth: Bool[np.ndarray, " frame"] | None = None
         self.notes: list[str] = []
@@ -49,15 +58,30 @@ class ClipResults:
         return [*self._ended, *filter(None, [self._finder.current])]
 
     def __enter__(self) -> Self:
-        with ExitStack() as self._files:
-            self._scores = self._table(SCORES, "frame,time,score,alarm")
-            self._regions = self._table(REGIONS, "frame,x_min,y_min,x_max,y_max,score,track")
+        self._check_folder()
+        with ExitStack() as self._turn:
+            # Another command on a clip of this name finishes first.
+            self._turn.enter_context(FileLock(self._work / "locks" / self.folder.name))
+            if not self._live:
+                shutil.rmtree(self._draft, ignore_errors=True)
+                self._turn.callback(shutil.rmtree, self._draft, ignore_errors=True)
+            self._files = self._turn.enter_context(ExitStack())
+            self._scores, self._regions = map(self._table, _HEADERS)
             self._draw = None
             if self._options.video and self._clip.video:
-                video = overlay_video(self.folder, self._clip, self._threshold, self._options)
+                video = overlay_video(self._draft, self._clip, self._threshold, self._options)
                 self._draw = self._files.enter_context(video)
-            self._files = self._files.pop_all()
+            self._turn = self._turn.pop_all()
         return self
+
+    def _check_folder(self) -> None:
+        """Earlier results are replaced, but nothing else is."""
+        taken = [path for name in _FILES if (path := self.folder / name).exists()]
+        source = self._clip.video and self._clip.video.resolve()
+        if source in map(Path.resolve, (self.folder, *taken)):
+            raise InputError(f"the results would go over or into {self._clip.video}; change --out")
+        if taken and not any(map(_is_our_table, taken)):
+            raise InputError(f"{taken[0]} is not one of vadjax's results; move it, or change --out")
 
     def add(self, scored: Scored) -> list[tuple[str, Event]]:
         """Returns the events that start or end with these frames."""
@@ -90,15 +114,25 @@ class ClipResults:
         traceback: TracebackType | None,
     ) -> None:
         if error and not self._live:
-            self._files.__exit__(kind, error, traceback)
-            if self.folder.is_dir() and not any(self.folder.iterdir()):
-                self.folder.rmdir()
+            self._turn.__exit__(kind, error, traceback)
             return
+        with self._turn:
+            self._files.close()
+            self._write_events()
+            self._write_facts()
+            if not self._live:
+                self._publish()
+
+    def _publish(self) -> None:
+        self.folder.mkdir(exist_ok=True)
         # An earlier run's video may show the people that this one is to hide.
         for name in (FACTS, VIDEO, POSTER):
             (self.folder / name).unlink(missing_ok=True)
-        self._files.close()
-        self._write_events()
+        for name in _FILES:
+            if (self._draft / name).exists():
+                (self._draft / name).replace(self.folder / name)
+
+    def _write_facts(self) -> None:
         clip = self._clip
         facts = {
             "name": clip.name,
@@ -111,8 +145,7 @@ class ClipResults:
             "truth": None if self.truth is None else merged_runs(self.truth, 0).tolist(),
             "notes": self.notes,
         }
-        write_json(self.folder / FACTS, facts)
-        remove_partials(self.folder)
+        write_json(self._draft / FACTS, facts)
 
     def _noted(self, changes: list[tuple[str, Event]]) -> list[tuple[str, Event]]:
         self._ended += [event for kind, event in changes if kind == "end"]
@@ -120,15 +153,22 @@ class ClipResults:
             self._write_events()
         return changes
 
-    def _table(self, name: str, header: str) -> TextIO:
-        path = self.folder / name
+    def _table(self, name: str) -> TextIO:
+        path = self._draft / name
         path = path if self._live else self._files.enter_context(atomic(path))
         file = self._files.enter_context(path.open("w", encoding="ascii"))
-        file.write(header + "\n")
+        file.write(_HEADERS[name])
         return file
 
     def _write_events(self) -> None:
-        write_json(self.folder / EVENTS, [asdict(event) for event in self.events])
+        write_json(self._draft / EVENTS, [asdict(event) for event in self.events])
+
+
+def _is_our_table(path: Path) -> bool:
+    if path.name not in _HEADERS:
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(100) == _HEADERS[path.name]
 
 
 def _append(file: TextIO, line: str, rows: np.ndarray) -> None:

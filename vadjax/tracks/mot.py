@@ -10,7 +10,7 @@ from jaxtyping import Float
 from pycocotools import mask as rle
 
 from vadjax.storage import atomic
-from vadjax.tables import Table, read_fields, read_table
+from vadjax.tables import Table, read_table
 from vadjax.tracks.boxes import sides
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
@@ -64,7 +64,7 @@ def _mot(table: Table) -> Tracks:
 
 
 def _mots(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
-    rows = read_fields(table.path)
+    rows = table.fields_ending_in_text(6)
     whole = np.array([len(row) == 6 and "".join(row[:5]).isdecimal() for row in rows])
     table.require(whole, "a MOTS row is: frame id class height width mask")
     numbers = np.array([row[:5] for row in rows], float)

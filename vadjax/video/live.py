@@ -38,6 +38,7 @@ class LiveSource:
     """Iterates over a source's frames through drops and reconnections, until `stop` is set.
 
     Attributes:
+        name: What messages call it.
         fps: The source's own rate once a frame has come, or else the one given.
         gave_up: Whether it ended because the source stayed away for `patience` seconds.
     """

@@ -12,7 +12,6 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
-from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.contour import scale
 from vadjax.methods.contour.contours import KEPT, UNTRACED, Contours, longest_step, select, tally
@@ -70,8 +69,6 @@ class ContourMethod:
 
     def __init__(self, config: ConfigDict, recipe: Recipe) -> None:
         """Fields of `config.train` that are not 0 replace those of the model's `recipe`."""
-        if config.seed >= 2**31:
-            raise InputError("config.seed must be below 2**31")
         self.settings = config.contour
         chosen = {name: value for name, value in config.train.items() if value}
         self.recipe = recipe._replace(seed=config.seed, **chosen)

@@ -9,7 +9,6 @@ from jaxtyping import Bool, Float
 BlockMap = Float[np.ndarray, "down across"]
 BlockMask = Bool[np.ndarray, "*frame down across"]
 
-MIN_OCCUPANCY = 0.035  # Sensor noise alone fills a pixel or two of a block.
 WINDOW = 4
 NEIGHBOUR_SHARE = 0.4
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)

@@ -12,7 +12,6 @@ from vadjax.clip import Clip, by_scene
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.differencing.consistency import (
-    MIN_OCCUPANCY,
     WINDOW,
     BlockMap,
     BlockMask,
@@ -24,6 +23,7 @@ from vadjax.methods.differencing.normal import Normal, learn, on_grid
 from vadjax.methods.differencing.patches import patches
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.motion.picture import Affine
+from vadjax.motion.table import MIN_OCCUPANCY
 from vadjax.motion.view import View
 from vadjax.regions import Findings, Heat, Regions
 

@@ -13,12 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vadjax.footage import Footage
 from vadjax.methods.differencing import predictor
 from vadjax.methods.differencing.consistency import (
-    MIN_OCCUPANCY,
     WINDOW,
     BlockMap,
     lasting,
     supported,
 )
+from vadjax.motion.table import MIN_OCCUPANCY
 from vadjax.motion.view import View
 from vadjax.video.sizes import Size
 

@@ -1,8 +1,9 @@
 """The kinematics method: one density for movement, and each scene's norms for size."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from vadjax.methods.interface import State, TooLittleData
 from vadjax.methods.kinematics.norms import Norms, fit_norms, log_size, oversize, usual_size
 from vadjax.methods.kinematics.windows import Movements, Reach, movements
 from vadjax.models import density
+from vadjax.models.batches import map_rows
 from vadjax.motion.view import View
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.tails import ANY, Tail, fit_tail, surprise
@@ -192,18 +194,12 @@ def _features(
 
 
 def _oddness(state: State, points: Float[np.ndarray, "row 6"]) -> list[Float[np.ndarray, " row"]]:
-    mixture = density.Mixture(**state["mixture"])
+    """In batches of one of two sizes, so that no number of rows compiles anew."""
+    mixture, size = density.Mixture(**state["mixture"]), _BATCHES[len(points) > 4 * _BATCHES[0]]
     return [
-        _batched(lambda batch: density.neighbour_distance(state["bags"], batch), points),
-        _batched(lambda batch: density.mixture_energy(mixture, batch), points[:, :_VELOCITIES]),
+        map_rows(partial(density.neighbour_distance, state["bags"]), points, size),
+        map_rows(partial(density.mixture_energy, mixture), points[:, :_VELOCITIES], size),
     ]
-
-
-def _batched(function: Callable[[np.ndarray], jax.Array], points: np.ndarray) -> np.ndarray:
-    """Pads to one of two batch sizes, so that no number of rows compiles anew."""
-    size = _BATCHES[len(points) > 4 * _BATCHES[0]]
-    padded = np.pad(points, ((0, -len(points) % size), (0, 0))).reshape(-1, size, points.shape[1])
-    return np.concatenate(jax.device_get([function(batch) for batch in padded]))[: len(points)]
 
 
 def _extended(recent: Footage | None, chunk: Footage) -> Footage:
