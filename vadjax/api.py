@@ -1,6 +1,6 @@
 """The Python interface: fit, save, load, score a clip, or push frames one by one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,13 +70,11 @@ class Detector:
     ) -> Result:
         """Scores a video or a folder of frames; `fps` serves the latter."""
         ready = user_path(tracks) if tracks else None
-        camera, path = (
-            Camera(self.model, self.model.scene_name(scene), fps, ready),
-            user_path(source),
-        )
+        camera = Camera(self.model, self.model.scene_name(scene), fps, ready)
+        path = user_path(source)
         clip = camera.open(clip_name(path), path)
         finder = EventFinder(AlarmRule.at(self.model.config, clip.fps).merge_frames)
-        return _result(list(ClipScores(self.model, clip)), finder, final=True)
+        return _result(ClipScores(self.model, clip), finder, final=True)
 
     def live(self, scene: str | None = None, fps: float | None = None) -> "Live":
         """For frames from your own source. `fps` defaults to training's."""
@@ -144,11 +142,13 @@ def load(workdir: str | Path) -> Detector:
     return Detector(runs.load_model(user_path(workdir)))
 
 
-def _result(parts: list[Scored], finder: EventFinder, final: bool) -> Result:
-    changes = [change for part in parts for change in finder.push(part)]
+def _result(parts: Iterable[Scored], finder: EventFinder, final: bool) -> Result:
+    """Lets go of each part's tracks and block maps, which outweigh the rest."""
+    frames, regions, changes = [FrameScores.empty()], [Regions.empty()], []
+    for part in parts:
+        frames.append(part.frames)
+        regions.append(part.regions)
+        changes += finder.push(part)
     changes += finder.flush() if final else []
-    return Result(
-        FrameScores.join([part.frames for part in parts] or [FrameScores.empty()]),
-        Regions.join([part.regions for part in parts] or [Regions.empty()]),
-        [event for kind, event in changes if kind == "end"],
-    )
+    events = [event for kind, event in changes if kind == "end"]
+    return Result(FrameScores.join(frames), Regions.join(regions), events)

@@ -4,6 +4,8 @@ Nothing heavy is imported here or at the top of a command, so that `--help` is q
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import re
@@ -126,7 +128,7 @@ def run_command(
     """Reads the flags, runs `action`, and returns the exit status."""
     flags = parser.read(argv)
     _log_to_stderr()
-    _keep_compilations()
+    _tune_process()
     try:
         if getattr(flags, "list_settings", False):
             _list_settings(flags)
@@ -194,8 +196,15 @@ def _log_to_stderr() -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
-def _keep_compilations() -> None:
-    """JAX reads these when it is imported. By default it stores no quick compilation."""
+def _tune_process() -> None:
+    """What a library may not do to its caller. JAX and OpenCV read these when imported."""
+    # Full collections, during the imports and at exit, would take a fifth of a short command.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
+    # OpenCV's idle threads would spin on the cores that decoding and tracking need.
+    for role in ("MAIN", "WORKER"):
+        os.environ.setdefault(f"OPENCV_THREAD_POOL_ACTIVE_WAIT_{role}", "0")
+    # By default JAX stores no quick compilation.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")

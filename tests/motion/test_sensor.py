@@ -52,7 +52,8 @@ def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
 
 def test_flow_is_measured_once_a_block_is_occupied():
     ground = texture(0)
-    speck, thing = (with_thing(ground, 100, 100, (side, side)) for side in (1, 10))
+    speck, thing = ground.copy(), with_thing(ground, 100, 100, (10, 10))
+    speck[100, 100] = 255
     assert not sensed([ground, speck], feature=MAGNITUDE).feature.any()
     assert sensed([thing, with_thing(ground, 101, 100, (10, 10))]).feature.max() > 3
 

@@ -77,9 +77,9 @@ class ClipResults:
     def _check_folder(self) -> None:
         """Earlier results are replaced, but nothing else is."""
         taken = [path for name in _FILES if (path := self.folder / name).exists()]
-        source = self._clip.video and self._clip.video.resolve()
-        if source in map(Path.resolve, (self.folder, *taken)):
-            raise InputError(f"the results would go over or into {self._clip.video}; change --out")
+        source = self._clip.video
+        if source and source.resolve() in map(Path.resolve, (self.folder, *taken)):
+            raise InputError(f"the results would go over or into {source}; change --out")
         if taken and not any(map(_is_our_table, taken)):
             raise InputError(f"{taken[0]} is not one of vadjax's results; move it, or change --out")
 
