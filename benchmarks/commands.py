@@ -171,7 +171,7 @@ if __name__ == "__main__":
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["240p", "1080p", "4K"])
     parser.add_argument("--seconds", nargs="+", type=int, default=[5, 120])
     parser.add_argument(
-        "--only", nargs="+", metavar="CALL", help="train must come before its users"
+        "--only", nargs="+", metavar="CALL", help="detect and others need train"
     )
     parser.add_argument("--films", type=Path, help="keeps the films, for another run")
     flags = parser.parse_args()

@@ -194,6 +194,13 @@ def _log_to_stderr() -> None:
     # Orbax's threads log a traceback for each failed write, and then raise it as well.
     for name in ("absl", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    sys.unraisablehook = _unless_abandoned
+
+
+def _unless_abandoned(unraisable: "sys.UnraisableHookArgs") -> None:
+    """After one of Orbax's writes fails, each of the others ends on the loop that it has closed."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
 
 
 def _tune_process() -> None:

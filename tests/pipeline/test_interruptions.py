@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import resource
 import signal
 import subprocess
 import time
@@ -116,16 +115,17 @@ def test_two_commands_on_one_folder_leave_it_whole(run, normal, incident, tmp_pa
     assert len(list((tmp_path / "out" / "incident").iterdir())) == 6
 
 
-def without_room(limit):
+def without_room(limit, *words):
     """Writes past `limit` bytes fail, as on a full disk."""
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    limited = ["sh", "-c", f'ulimit -f {limit // 512}; exec "$@"', "sh", *command(*words)]
+    return subprocess.run(limited, capture_output=True, text=True)
 
 
 def test_a_full_disk_leaves_earlier_results_whole(run, incident, tmp_path):
     assert run_detect(run, tmp_path, incident) == 0
     before = {path: path.read_bytes() for path in (tmp_path / "incident").iterdir()}
     flags = [f"--workdir={run}", f"--out={tmp_path}", incident]
-    done = run_command("detect", *flags, preexec_fn=without_room(8000))
+    done = without_room(8000, "detect", *flags)
     assert done.returncode == 1
     assert "File too large" in done.stderr
     assert "Traceback" not in done.stderr
@@ -136,7 +136,7 @@ def test_a_full_disk_leaves_earlier_results_whole(run, incident, tmp_path):
 def test_a_full_disk_leaves_no_run_that_passes_for_trained(run, normal, tmp_path, method):
     flags = [f"--config.data.root={normal}", f"--workdir={tmp_path}", f"--config.method={method}"]
     flags += ["--config.train.epochs=1"]
-    done = run_command("train", *flags, preexec_fn=without_room(20_000))
+    done = without_room(20_000, "train", *flags)
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     assert not runs.is_trained(tmp_path)
