@@ -109,3 +109,18 @@ def test_random_numbers_come_back_exactly(tmp_path, separator):
     values = rng.normal(size=(50, 6)) * 10.0 ** rng.integers(-8, 8, (50, 6))
     np.savetxt(tmp_path / "table.txt", values, "%.17g", separator)
     np.testing.assert_array_equal(read_numbers(tmp_path / "table.txt", 5), values[:, :5])
+
+
+def test_a_point_for_thousands_is_not_read_as_a_decimal_one(tmp_path):
+    with pytest.raises(InputError, match=r"line 2: the point in 1\.100 is ambiguous"):
+        read_numbers(saved(tmp_path, "1;10,5\n2;1.100\n"), 2)
+    assert read_numbers(saved(tmp_path, '1;"10.5"\n2;1.100\n'), 2)[1, 1] == 1.1
+
+
+def test_a_bad_cell_in_a_first_row_of_two_is_named(tmp_path):
+    with pytest.raises(InputError, match="line 2: 'n/a' is not a number"):
+        read_numbers(saved(tmp_path, "clip,onset\n1,n/a\n2,300\n"), 2)
+
+
+def test_a_table_pasted_with_its_code_fence_is_read(tmp_path):
+    assert read_numbers(saved(tmp_path, "```csv\n1,2,3\n```\n"), 3).tolist() == [[1, 2, 3]]

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # A spreadsheet's error cell starts like a comment.
 _COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _HEADER = re.compile(r"\W*(frame|time|track|id|object|clip)", re.IGNORECASE)
-_PADDING = ' \t\xa0,;|"\x1a'
+_PADDING = ' \t\xa0,;|"`\x1a'
 _MAX_HEADING_LINES = 20
 
 
@@ -108,11 +109,17 @@ class Table:
             values[row] = [self._number(row, fields[place]) for place in places]
         return values
 
+    @cached_property
+    def _decimal_commas(self) -> bool:
+        return any("," in field and _is_number(field) for row in self.fields() for field in row)
+
     def _number(self, row: int, field: str) -> float:
         if not _is_number(field):
             raise self.error(row, f"{field[:40]!r} is not a number")
         if self.delimiter != ";" and _THOUSANDS.fullmatch(field):
             raise self.error(row, f"the comma in {field} is ambiguous; use a point or leave it out")
+        if _THOUSANDS.fullmatch(field.replace(".", ",")) and "." in field and self._decimal_commas:
+            raise self.error(row, f"the point in {field} is ambiguous beside decimal commas")
         return float(field.replace(",", "."))
 
 
@@ -169,6 +176,8 @@ def _delimiter(line: str) -> str:
         numeric, key=lambda mark: (any(numeric[mark][:1]), sum(numeric[mark]), mark in ";\t")
     )
     fields = len(numeric[best])
+    if fields == 2 and best != " " and numeric[best][0]:
+        return best  # A row with a bad cell, which must not pass for a header.
     return best if sum(numeric[best]) >= max(min(fields, 2), min(fields / 2, 5)) else ""
 
 
