@@ -1,7 +1,7 @@
 """Times the commands and the Python interface from outside, on synthetic footage.
 
 python -m benchmarks.commands sizes    each of them, cold and warm, by frame size and length
-python -m benchmarks.commands lengths  time and memory on 2 and on 20 minutes of 240p
+python -m benchmarks.commands lengths  time and memory on 1 and on 10 minutes of 240p
 python -m benchmarks.commands cues     `detect` with all cues against each cue alone, at 640x360
 python -m benchmarks.commands neural   `extract` with the neural presets, on a few frames
 python -m benchmarks.commands others   the demo, and the functions that take no footage
@@ -123,7 +123,7 @@ def sizes(films: Path, work: Path, flags: argparse.Namespace) -> None:
 
 
 def lengths(films: Path, work: Path, flags: argparse.Namespace) -> None:
-    for seconds in (120, 1200):
+    for seconds in (60, 600):
         folder = work / str(seconds)
         words = calls(film(films, "240p", seconds), folder, "cold", [])
         for name in ("extract", "train", "detect"):
@@ -170,9 +170,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["240p", "1080p", "4K"])
     parser.add_argument("--seconds", nargs="+", type=int, default=[5, 120])
-    parser.add_argument(
-        "--only", nargs="+", metavar="CALL", help="detect and others need train"
-    )
+    parser.add_argument("--only", nargs="+", metavar="CALL", help="detect and others need train")
     parser.add_argument("--films", type=Path, help="keeps the films, for another run")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,7 @@ from vadjax.pipeline.stream import ClipScores
 from vadjax.scoring.alarms import AlarmRule, merged_runs, sustained
 
 SIZE = (426, 240)
-RATES = (6, 15, 30, 60)
+RATES = (6, 15, 30, 60, 120)
 
 
 def resident_megabytes() -> float:

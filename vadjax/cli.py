@@ -28,7 +28,7 @@ settings (see all with --list-settings):
   --config.data.root=PATH       where the footage lies
   --config.data.tracks=DIR      ready MOT or MOTS files in DIR/train and DIR/test
   --config.extract.preset=NAME  motion, fast or paper
-  --config.alarm.per_hour=N     false alarms an hour
+  --config.alarm.per_hour=N     the most false alarms an hour
   --config.seed=N"""
 
 

@@ -1,22 +1,20 @@
 """What methods see of a clip: measurements, and no pixels."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 from jaxtyping import Float
 
 from vadjax.clip import Clip
+from vadjax.motion.table import Blocks
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
 from vadjax.video.sizes import Size
 
-if TYPE_CHECKING:  # The motion package imports this module.
-    from vadjax.motion.table import Blocks
-
 Input = Literal["boxes", "outlines", "blocks"]
 ALL_INPUTS: frozenset[Input] = frozenset({"boxes", "outlines", "blocks"})
-Measured = TypeVar("Measured", Tracks, "Blocks")
+Measured = TypeVar("Measured", Tracks, Blocks)
 
 # No sensor holds a frame back for longer than this.
 SENSOR_DELAY_SECONDS = 0.5
@@ -41,7 +39,7 @@ class Footage:
     time: Float[np.ndarray, " frame"]
     camera: Float[np.ndarray, "frame 2 3"]
     tracks: Tracks | None = None
-    blocks: "Blocks | None" = None
+    blocks: Blocks | None = None
     damage: tuple[str, ...] = ()
 
     def __len__(self) -> int:

@@ -60,6 +60,26 @@ def with_runner(feature, first, stop, factor=3, place=PLACE):
     return feature
 
 
+def test_a_clips_first_frames_need_support_like_any_others():
+    # The sensor gives the first frame the second's flow, so an error there comes twice.
+    assert scores(with_runner(walking(30, 1), 0, 2)).max() < ALARM
+    assert scores(with_runner(walking(30, 1), 0, 10))[:5].min() > ALARM
+
+
+@pytest.mark.parametrize("fps", [2.0, 8.0, 25.0])
+@pytest.mark.parametrize("frames", [1, 2, 3, 9])
+def test_each_frame_comes_once_and_within_the_delay(fps, frames):
+    detector, part = method(), footage(walking(frames), replace(CLIP, fps=fps))
+    state = detector.fit([footage(walking(50))], None)
+    carry, given = detector.start(state, part.clip), []
+    for now in range(frames):
+        carry, new = detector.push(state, carry, part.between(now, now + 1))
+        assert (new.heat.frame >= now - detector.delay(fps)).all()
+        given += new.heat.frame.tolist()
+    given += detector.flush(state, carry).heat.frame.tolist()
+    assert given == list(range(4 - detector.delay(fps), frames))
+
+
 def test_a_runner_is_found_with_its_box_and_ratio():
     detector = method()
     state = detector.fit([footage(walking(200))], None)

@@ -128,8 +128,12 @@ def test_an_ignored_area_raises_no_alarm(detector, normal):
             yield frame
 
     masked = vadjax.fit(normal, settings={"data.ignore": ((0, 0, 0.55, 0.2),)})
-    assert watch(detector, with_clock(film(5, seed=4).frames()))[1]
-    assert not watch(masked, with_clock(film(5, seed=4).frames()))[1]
+    seen, hidden = (
+        watch(one.with_alarm(threshold=1.8), with_clock(film(5, seed=4).frames()))[1]
+        for one in (detector, masked)
+    )
+    assert seen
+    assert not hidden
 
 
 def test_a_runner_in_training_is_listed_and_the_next_one_still_alarms(normal, tmp_path):

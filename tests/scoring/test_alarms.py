@@ -3,7 +3,8 @@ import pytest
 from scipy import ndimage
 
 from tests.scoring import toy
-from vadjax.scoring.alarms import merged_runs, supported_rate, sustained
+from vadjax.config import default_config
+from vadjax.scoring.alarms import count_alarms, merged_runs, supported_rate, sustained
 from vadjax.scoring.events import EventFinder
 from vadjax.scoring.loop import score_footage
 
@@ -34,6 +35,26 @@ def test_the_false_alarm_rate_holds_within_a_factor_of_two(minutes, per_hour):
     model = toy.fitted([toy.footage(toy.noise(60 * minutes, 0))], alarm__per_hour=per_hour)
     rate = len(events(model, toy.noise(10 * 3600, 1))) / 10
     assert per_hour / 2 < rate < per_hour * 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_height_is_where_one_more_alarm_begins(seed):
+    rng = np.random.default_rng(seed)
+    levels = [ndimage.gaussian_filter1d(rng.random(size), 3).round(2) for size in (3000, 40, 900)]
+    peaks = count_alarms(levels, default_config(), 10.0)
+    thresholds = np.arange(0.995, peaks.base, -0.01)
+    counts = [sum(len(merged_runs(level > t, 10)) for level in levels) for t in thresholds]
+    assert [np.sum(peaks.heights > t) for t in thresholds] == np.maximum.accumulate(counts).tolist()
+    assert max(counts) > 30
+
+
+def test_the_asked_rate_is_a_ceiling_for_most_training_footage():
+    new, rates = toy.noise(5 * 3600, 0), []
+    for seed in range(1, 13):
+        model = toy.fitted([toy.footage(toy.noise(900, seed))], alarm__per_hour=40)
+        rates.append(len(events(model, new)) / 5)
+    assert np.mean(np.array(rates) <= 40) > 0.8
+    assert np.median(rates) > 20
 
 
 def test_the_rate_can_be_changed_without_fitting_again():

@@ -34,7 +34,7 @@ def defaults() -> dict[str, Any]:
             "budget_minutes": 60.0,  # Of each camera in a `folder`; more than this is sampled.
         },
         "alarm": {
-            "per_hour": 30.0,  # False alarms on normal footage.
+            "per_hour": 60.0,  # The most false alarms on normal footage.
             "min_seconds": 0.2,  # A shorter stretch above the threshold is no alarm.
             "merge_seconds": 1.0,  # Alarms closer than this are one event.
         },

@@ -20,6 +20,7 @@ from vadjax.pipeline.folds import Fold, split, without
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.alarms import (
     AlarmRule,
+    count_alarms,
     find_peaks,
     odd_count,
     sustained,
@@ -84,9 +85,7 @@ def fit_model(
         parts = by_scene(held_out).get(name, [])
         # A scene whose held-out footage shows nothing borrows the other scenes' peaks.
         shown = any(len(part.regions) for part in parts)
-        peaks, _ = find_peaks(
-            _levels(config, tails, parts if shown else held_out), config, clip.fps
-        )
+        peaks = count_alarms(_levels(config, tails, parts if shown else held_out), config, clip.fps)
         threshold = threshold_for(peaks, config.alarm.per_hour)
         views = sample_views([part.clip for part in own])
         scenes[name] = Scene(clip.size, clip.fps, clip.ignore, threshold, peaks, views)

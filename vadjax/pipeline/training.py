@@ -89,7 +89,7 @@ def summarise(model: Model) -> None:
             else ""
         )
         log.info(
-            "%s: alarm threshold %.4g for %g false alarms an hour, from %.1f minutes held out%s",
+            "%s: threshold %.4g for at most %g false alarms an hour, from %.1f minutes held out%s",
             *(name, scene.threshold, per_hour, 60 * scene.peaks.hours, caveat),
         )
     if model.odd_moments:

@@ -14,6 +14,8 @@ _BASE_SHARE = 0.2
 # How many of the highest peaks shape the curve, and what the frames' own tail weighs beside them.
 _CURVE_PEAKS = 12
 _PRIOR_PEAKS = 2
+# The margin under the asked rate, in standard deviations of a Poisson count.
+_COUNT_DEVIATIONS = 1.64
 # About the chance that wholly normal footage has a moment set aside.
 _ODD_CHANCE = 0.02
 
@@ -39,7 +41,7 @@ class Peaks(NamedTuple):
     """The excursions of the score on held-out normal footage: all that a threshold needs.
 
     Attributes:
-        heights: The level that each held for an alarm's least length, in falling order.
+        heights: In falling order, the thresholds under which there is one more alarm.
         base: The level that they rise from.
         scale: The mean excess of an exponential tail over frames, for where peaks are few.
         calibrated: Whether the scores are -log10 of a chance.
@@ -98,8 +100,27 @@ def find_peaks(
     return Peaks(heights, float(base), float(scale), hours, config.score.tails), excursions
 
 
+def count_alarms(
+    levels: Sequence[Float[np.ndarray, " _"]], config: ConfigDict, fps: float
+) -> Peaks:
+    """As `find_peaks`, but an excursion that a threshold would cut in two counts twice."""
+    peaks, reach = find_peaks(levels, config, fps)[0], AlarmRule.at(config, fps).merge_frames + 1
+    level = np.concatenate([np.pad(part, (reach, 0)) for part in levels])
+    before, now = sliding_window_view(level[:-1], reach).max(axis=1), level[reach:]
+    # An alarm starts at a frame under any threshold between the frames before it and itself.
+    rises = now > np.maximum(before, peaks.base)
+    edges, steps = np.r_[now[rises], before[rises]], np.repeat([1, -1], rises.sum())
+    order = np.lexsort((steps, -edges))
+    most = np.maximum.accumulate(steps[order].cumsum())
+    return peaks._replace(heights=edges[order][np.diff(most, prepend=0) > 0])
+
+
 def threshold_for(peaks: Peaks, per_hour: float) -> float:
-    """Counts peaks where there are enough; else extends their tail as an exponential."""
+    """Counts peaks where there are enough; else extends their tail as an exponential.
+
+    `per_hour` is a ceiling, so it aims lower by what a count of so few peaks may err.
+    """
+    per_hour /= 1 + _COUNT_DEVIATIONS / math.sqrt(max(per_hour * peaks.hours, 1))
     allowed = per_hour * peaks.hours
     heights = np.append(peaks.heights, peaks.base)
     counted = float(np.interp(allowed, np.arange(len(heights)) + 0.5, heights))

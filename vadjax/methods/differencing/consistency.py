@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 BlockMap = Float[np.ndarray, "down across"]
 BlockMask = Bool[np.ndarray, "*frame down across"]
 
-WINDOW = 4
+WINDOW, USUAL_PLACE = 4, 2
 NEIGHBOUR_SHARE = 0.4
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
@@ -19,15 +19,15 @@ def lasting(before: BlockMask, now: BlockMask, after: BlockMask) -> BlockMask:
     return now & (before | after)
 
 
-def supported(scores: Sequence[BlockMap]) -> BlockMap:
-    """The last but one of `WINDOW` frames' scores, as far as their surroundings bear them out.
+def supported(scores: Sequence[BlockMap], place: int = USUAL_PLACE) -> BlockMap:
+    """One of `WINDOW` frames' scores, as far as their surroundings bear them out.
 
     In time, every other frame must repeat a score, which silences flow errors and swinging limbs;
     a neighbour counts in part, for what crosses a block quickly. In space, as in the paper, a
     block gets no more than its best neighbour, and a patch smaller than 3 by 3 is marked down.
     """
-    *earlier, now, after = scores
-    for other in (*earlier, after):
+    now = scores[place]
+    for other in (*scores[:place], *scores[place + 1 :]):
         now = np.minimum(now, np.maximum(other, NEIGHBOUR_SHARE * cv2.dilate(other, RING)))
     paired = np.minimum(now, cv2.dilate(now, RING))
     return np.minimum(paired, (paired + cv2.blur(now, (3, 3))) / 2)

@@ -12,6 +12,7 @@ from vadjax.clip import Clip, by_scene
 from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.differencing.consistency import (
+    USUAL_PLACE,
     WINDOW,
     BlockMap,
     BlockMask,
@@ -28,6 +29,12 @@ from vadjax.motion.view import View
 from vadjax.regions import Findings, Heat, Regions
 
 MAX_HISTORY = 256
+MAX_WAIT_SECONDS = 0.4
+
+
+def frames_late(fps: float) -> int:
+    """Two, but a clip's first frames have no past to bear them out, and wait for more."""
+    return min(max(int(MAX_WAIT_SECONDS * fps), WINDOW - USUAL_PLACE), WINDOW)
 
 
 class Measured(NamedTuple):
@@ -51,6 +58,7 @@ class Stream:
         self.view = View(clip.size, clip.fps)
         self.measured: deque[Measured] = deque(maxlen=3)
         self.scored: deque[Scored] = deque(maxlen=WINDOW)
+        self.places = list(range(USUAL_PLACE + 1))
 
     def push(self, frame: Measured) -> list[Scored]:
         if not self.measured:
@@ -62,9 +70,12 @@ class Stream:
         return self._support(self._score(*self.measured)) if len(self.measured) == 3 else []
 
     def flush(self) -> list[Scored]:
-        return (
-            self.push(self.measured[-1]) + self._support(self.scored[-1]) if self.measured else []
-        )
+        if not self.measured:
+            return []
+        last, done = self.measured[-1].frame, self.push(self.measured[-1])
+        while not done or done[-1].frame < last:
+            done += self._support(self.scored[-1]._replace(frame=self.scored[-1].frame + 1))
+        return [one for one in done if one.frame <= last]
 
     def _score(self, before: Measured, now: Measured, after: Measured) -> Scored:
         self.view.push(now.camera)
@@ -77,10 +88,16 @@ class Stream:
         return Scored(now.frame, score.reshape(feature.shape), ratio.reshape(feature.shape))
 
     def _support(self, frame: Scored) -> list[Scored]:
-        self.scored.extend([frame] * (1 if self.scored else WINDOW - 1))
+        self.scored.append(frame)
         if len(self.scored) < WINDOW:
             return []
-        return [self.scored[-2]._replace(score=supported([one.score for one in self.scored]))]
+        scores, places, self.places = [one.score for one in self.scored], self.places, [USUAL_PLACE]
+        # At a low frame rate the first frames cannot wait that long, and go unscored.
+        return [
+            self.scored[place]._replace(score=supported(scores, place))
+            for place in places
+            if WINDOW - place <= frames_late(self.clip.fps)
+        ]
 
 
 class Differencing:
@@ -107,7 +124,7 @@ class Differencing:
             checked_order(order)
 
     def delay(self, fps: float) -> int:
-        return 2
+        return frames_late(fps)
 
     def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
         scenes, least = by_scene(filter(len, normal)), self.config.arima.frames
