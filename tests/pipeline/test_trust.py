@@ -121,19 +121,14 @@ def test_another_scene_is_reported_and_the_same_one_is_not(detector, caplog):
 def test_an_ignored_area_raises_no_alarm(detector, normal):
     def with_clock(frames):
         for frame in frames:
-            left = 12 * abs(frame.number % 20 - 10)
-            frame.image[4:30, left : left + 40] = np.random.default_rng(0).integers(
-                0, 255, (26, 40, 1)
-            )
+            left = 7 * abs(frame.number % 20 - 10)
+            digits = np.random.default_rng(0).integers(0, 255, (13, 30, 1))
+            frame.image[4:30, left : left + 60] = digits.repeat(2, 0).repeat(2, 1)
             yield frame
 
     masked = vadjax.fit(normal, settings={"data.ignore": ((0, 0, 0.55, 0.2),)})
-    seen, hidden = (
-        watch(one.with_alarm(threshold=1.8), with_clock(film(5, seed=4).frames()))[1]
-        for one in (detector, masked)
-    )
-    assert seen
-    assert not hidden
+    assert watch(detector, with_clock(film(5, seed=4).frames()))[1]
+    assert not watch(masked, with_clock(film(5, seed=4).frames()))[1]
 
 
 def test_a_runner_in_training_is_listed_and_the_next_one_still_alarms(normal, tmp_path):
