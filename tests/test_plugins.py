@@ -1,3 +1,5 @@
+import sys
+
 from vadjax.config import load_config
 from vadjax.config.loading import anchored
 from vadjax.motion import block_settings
@@ -38,3 +40,14 @@ def test_a_stored_config_finds_its_file_from_anywhere_and_shares_its_blocks(tmp_
     key, stored = block_settings(typed), anchored(typed)
     monkeypatch.chdir(tmp_path.parent)
     assert block_settings(stored) == key
+
+
+def test_the_key_follows_the_module_that_defines_a_feature(tmp_path, monkeypatch):
+    (tmp_path / "front.py").write_text("from defining_feature import feature\n")
+    keys = []
+    for value in (1, 22):
+        (tmp_path / "defining_feature.py").write_text(f"def feature(motion):\n    return {value}\n")
+        monkeypatch.chdir(tmp_path)
+        keys.append(source_digest("front:feature"))
+        del sys.modules["front"], sys.modules["defining_feature"]
+    assert keys[0] != keys[1]

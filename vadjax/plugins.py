@@ -59,5 +59,7 @@ def _digest(module: ModuleType, target: Any) -> str:
     """Kept for each object, since an imported module goes on running its old code after an edit."""
     # A notebook has no file, but keeps the text of its cells.
     file = getattr(module, "__file__", None)
+    # The named module may only pass on what another defines.
+    definer = getattr(inspect.getmodule(target), "__file__", None)
     source = Path(file).read_bytes() if file else inspect.getsource(target).encode()
-    return hashlib.sha256(source).hexdigest()
+    return hashlib.sha256(source + (Path(definer).read_bytes() if definer else b"")).hexdigest()

@@ -76,7 +76,7 @@ class BlockSensor:
         self.picture = reduced if enough else clip.size
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
         self.feature = load_object(self.settings.feature)
-        self.flow, self.no_flow = flow_estimator(), np.zeros((*self.size[::-1], 2), np.float32)
+        self.flow = flow_estimator()
         self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
         self.previous: tuple[float, Grey] | None = None
         self.background: foreground.Background | None = None
@@ -129,8 +129,10 @@ class BlockSensor:
             mask = self._foreground(frame, grey, previous, None, seconds)
             # Most footage shows nobody. A window round what moves would save more, but in a
             # small picture DIS loses what is small and fast.
-            empty = block_mean(mask, self.grid).max() <= MIN_OCCUPANCY
-            flow = self.no_flow.copy() if empty else self.flow.calc(grey, previous, None)
+            if block_mean(mask, self.grid).max() > MIN_OCCUPANCY:
+                flow = self.flow.calc(grey, previous, None)
+            else:
+                flow = np.zeros((*grey.shape, 2), np.float32)
         else:
             flow = self.flow.calc(grey, previous, None)
             flow, previous, mask = over_ground(flow, previous, corner_travel(affine, self.size))

@@ -148,10 +148,11 @@ def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int
 
 def _new_folder(out: Path) -> str:
     """A live recording cannot be made again, so no two share a folder, even if begun at once."""
+    out.mkdir(parents=True, exist_ok=True)
     number = 0
     while True:
         try:
-            (out / f"stream-{number}").mkdir(parents=True)
+            (out / f"stream-{number}").mkdir()
         except FileExistsError:
             number += 1
         else:

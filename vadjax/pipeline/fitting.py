@@ -79,10 +79,10 @@ def fit_model(
         state = method.fit(clean, workdir and workdir / "final")
 
     tails = _tails(held_out)
-    scenes = {}
+    scenes, held_by_scene = {}, by_scene(held_out)
     for name, own in by_scene(normal).items():
         clip = max(own, key=len).clip
-        parts = by_scene(held_out).get(name, [])
+        parts = held_by_scene.get(name, [])
         # A scene whose held-out footage shows nothing borrows the other scenes' peaks.
         shown = any(len(part.regions) for part in parts)
         peaks = count_alarms(_levels(config, tails, parts if shown else held_out), config, clip.fps)

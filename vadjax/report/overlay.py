@@ -1,8 +1,8 @@
 """A clip's video with its results drawn on, or its results alone on a plain ground."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
 
 import cv2
@@ -40,10 +40,13 @@ def overlay_video(
 
     def draw(scored: Scored) -> None:
         nonlocal peak, poster
-        rows, given = scored.frames, scored.images or (frame.image for frame in frames)
-        images = repeat(ground) if options.anonymize else given
+        rows = scored.frames
+        if options.anonymize:
+            images: Iterable[drawing.Picture] = repeat(ground, len(rows))
+        else:
+            images = scored.images or (frame.image for frame in islice(frames, len(rows)))
         for frame, score, alarm, image in zip(
-            rows.frame, rows.score, rows.alarm, images, strict=False
+            rows.frame, rows.score, rows.alarm, images, strict=True
         ):
             picture = resized(image, (width, height)).copy()
             tracks = scored.tracks.between(frame, frame + 1)
