@@ -33,10 +33,11 @@ def write(
     clusters = {"cluster_time_limit": "300"} if path.suffix == ".mkv" else {}
     with av.open(str(path), "w", options=clusters) as file:
         stream = file.add_stream(codec, rate=rate, options=options)
-        stream.width, stream.height, stream.pix_fmt = *size, pixels
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *size, pixels
         sound = file.add_stream("aac", rate=8000) if audio else None
         tick = Fraction(1, 10 if times is None else 1000)
-        stream.codec_context.time_base = tick
+        encoder.time_base = tick
         for number, time in enumerate(np.arange(24) / 10 if times is None else times):
             frame = av.VideoFrame.from_ndarray(picture(number, size), "bgr24")
             frame.pts, frame.time_base = round(time / tick), tick

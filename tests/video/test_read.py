@@ -55,6 +55,12 @@ def test_a_variable_rate_keeps_its_timestamps(tmp_path, name):
     np.testing.assert_allclose(times, stamps, atol=1e-3)
 
 
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = files.write(tmp_path / "titled.mkv")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe0vf"))
+    assert read(path)[0] == list(range(24))
+
+
 def test_a_phones_rotation_tag_is_applied(tmp_path):
     path = files.write(tmp_path / "portrait.mp4")
     data = bytearray(path.read_bytes())

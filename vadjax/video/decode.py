@@ -3,6 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -21,6 +22,14 @@ _END_TOLERANCE = 2.5
 _DOUBTFUL_PACKETS, _LONGEST_LOSS_SECONDS = 20, 10.0
 # Matroska's own headers between two packets are shorter than this.
 _HEADER_BYTES = 64
+# Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
+
+
+def open_container(
+    address: str, options: dict[str, str], timeout: float | None = None
+) -> av.container.InputContainer:
+    return av.open(address, "r", options=options, timeout=timeout, **_ANY_TITLE)
 
 
 def has_clock(container: av.container.InputContainer) -> bool:

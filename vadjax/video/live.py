@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from vadjax.errors import InputError
-from vadjax.video.decode import has_clock, stated_rate, timed_frames, upright
+from vadjax.video.decode import has_clock, open_container, stated_rate, timed_frames, upright
 from vadjax.video.frame import Frame
 from vadjax.video.read import USUAL_MAX_FPS
 
@@ -107,7 +107,7 @@ class LiveSource:
         scheme, _, rest = self._source.partition("://")
         url, options = f"{scheme.lower()}://{rest}", {"rtsp_transport": "tcp"}
         try:
-            with av.open(url, options=options, timeout=_TIMEOUT_SECONDS) as container:
+            with open_container(url, options, _TIMEOUT_SECONDS) as container:
                 if not container.streams.video:
                     raise Lost("it has no video")
                 self._recorded = bool(container.duration)

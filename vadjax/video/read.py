@@ -17,7 +17,15 @@ from natsort import natsorted, ns
 from vadjax.clip import Clip
 from vadjax.errors import InputError, some
 from vadjax.threads import ahead
-from vadjax.video.decode import Complaint, Timed, has_clock, stated_rate, timed_frames, upright
+from vadjax.video.decode import (
+    Complaint,
+    Timed,
+    has_clock,
+    open_container,
+    stated_rate,
+    timed_frames,
+    upright,
+)
 from vadjax.video.frame import Frame
 from vadjax.video.sizes import Size, checked_size, resized
 
@@ -161,9 +169,7 @@ def _open(path: Path) -> av.container.InputContainer:
     try:
         # The absolute path keeps a name with a colon from being read as a protocol.
         # With sortdts an AVI is read by its index, so that a damaged chunk keeps its place.
-        container = av.open(
-            str(path.absolute()), options={"fflags": "+sortdts"}, metadata_errors="ignore"
-        )
+        container = open_container(str(path.absolute()), {"fflags": "+sortdts"})
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a video that can be read: {error.strerror}") from None
     # FFmpeg would render a text file as a film of a terminal.
