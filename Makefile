@@ -1,32 +1,38 @@
 # Each target sets up its own virtual environment. Only test-all installs torch.
+# For another Python: make test-core PYTHON=python3.13 VENV=.venv-3.13
 PYTHON ?= python3
+VENV ?= .venv
 
-.PHONY: demo install test test-all
+.PHONY: demo install lint test test-core test-all
 
-demo: .venv/.core
-	.venv/bin/python -m vadjax.demo
+demo: $(VENV)/.core
+	$(VENV)/bin/python -m vadjax.demo
 
-install: .venv/.core
+install: $(VENV)/.core
 
-test: .venv/.test
-	.venv/bin/ruff check
-	.venv/bin/ruff format --check
-	.venv/bin/mypy
-	.venv/bin/pytest -q -n 2 --dist loadscope -m "not (slow or neural or real_data)"
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
 
-test-all: test .venv-all/.test-all
-	.venv-all/bin/pytest -q -n 2 --dist loadscope -m "slow or neural or real_data"
+test-core: $(VENV)/.test
+	$(VENV)/bin/pytest -q -n 2 --dist loadscope -m "not (slow or neural or real_data)"
 
-.venv/.core: pyproject.toml
-	$(PYTHON) -m venv .venv
-	.venv/bin/pip install -q -e .
+test: lint test-core
+
+test-all: test $(VENV)-all/.test-all
+	$(VENV)-all/bin/pytest -q -n 2 --dist loadscope -m "slow or neural or real_data"
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -e .
 	touch $@
 
-.venv/.test: .venv/.core
-	.venv/bin/pip install -q -e '.[test]'
+$(VENV)/.test: $(VENV)/.core
+	$(VENV)/bin/pip install -q -e '.[test]'
 	touch $@
 
-.venv-all/.test-all: pyproject.toml
-	$(PYTHON) -m venv .venv-all
-	.venv-all/bin/pip install -q -e '.[test-all]'
+$(VENV)-all/.test-all: pyproject.toml
+	$(PYTHON) -m venv $(VENV)-all
+	$(VENV)-all/bin/pip install -q -e '.[test-all]'
 	touch $@

@@ -22,8 +22,6 @@ tpu scp "$wheels/$wheel" "$name:" --worker=all
 
 # uv brings a Python that is new enough, which the VM's own may not be.
 tpu ssh "$name" --worker=all --command="set -e
-sudo apt-get update -qq
-sudo apt-get install -y -qq libgl1 libglib2.0-0
 python3 -m pip install --quiet --user uv
 test -d vadjax-env || python3 -m uv venv --python=3.12 vadjax-env
 python3 -m uv pip install --python=vadjax-env --reinstall-package=vadjax './${wheel}[tpu]'"

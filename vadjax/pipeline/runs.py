@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from filelock import FileLock, Timeout
 from ml_collections import ConfigDict
@@ -107,7 +108,8 @@ def save_model(workdir: Path, model: Model) -> None:
         ocp.save((workdir / ARRAYS).absolute(), arrays, overwrite=True)
     facts = {
         "format": FORMAT_VERSION,
-        "versions": {name: version(name) for name in ("vadjax", "jax", "flax", "opencv-python")},
+        "versions": {name: version(name) for name in ("vadjax", "jax", "flax")}
+        | {"opencv": cv2.__version__},
         "thresholds": {name: scene.threshold for name, scene in model.scenes.items()},
         "checksum": _checksum(arrays),
         "inputs": sorted(model.inputs),

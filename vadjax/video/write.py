@@ -25,13 +25,14 @@ def video_writer(
             rate=Fraction(fps).limit_denominator(1001),
             options={"crf": str(quality), "preset": "superfast"},
         )
-        stream.width, stream.height = (side + side % 2 for side in size)
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt = "yuv420p"
         # Threads cost more than they save on small frames, and would make the bytes vary.
-        stream.thread_count = 1
+        codec.thread_count = 1
 
         def append(image: np.ndarray) -> None:
-            even = resized(image, (stream.width, stream.height))
+            even = resized(image, (codec.width, codec.height))
             planes = cv2.cvtColor(even, cv2.COLOR_BGR2YUV_I420)
             file.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
 
