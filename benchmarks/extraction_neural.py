@@ -24,7 +24,7 @@ from benchmarks.extraction import (
 from vadjax.clip import Clip
 from vadjax.datasets import open_clip
 from vadjax.preprocess import extract_clip, load_segmenter
-from vadjax.preprocess.neural.recipe import PRESET_MODELS
+from vadjax.preprocess.neural.networks import PRESET_MODELS
 from vadjax.tracks.boxes import iou, sides
 from vadjax.video.read import read_frames
 

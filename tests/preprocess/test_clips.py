@@ -14,6 +14,8 @@ from vadjax.motion.ego import CameraTracker
 from vadjax.pipeline.measure import measure
 from vadjax.preprocess import clips, extract_clip, track_sensor, track_settings
 from vadjax.preprocess.clips import extraction
+from vadjax.preprocess.state import flattened
+from vadjax.tracks.npz import read_arrays, write_arrays
 from vadjax.tracks.table import Tracks
 from vadjax.video.read import read_frames
 
@@ -104,10 +106,38 @@ def test_a_stopped_clip_goes_on_to_the_same_result(clip, boxed, tmp_path, monkey
     push, looks = CameraTracker.push, []
     monkeypatch.setattr(CameraTracker, "push", lambda *given: looks.append(1) or push(*given))
     resumed = extract_clip(clip, config)
-    assert len(looks) <= 1 + 48 - stop // 10 * 10
+    assert len(looks) <= 48 - stop // 10 * 10
     assert_same(resumed, whole.footage)
     assert extraction(clip, config, True).dropped == whole.dropped
     assert len(list((tmp_path / "broken").rglob("*.npz"))) == 1
+
+
+def contents(thing):
+    """All that an object holds, so that what a `state` leaves out shows."""
+    if hasattr(thing, "__dict__") and not isinstance(thing, dict | Clip):
+        return {name: contents(value) for name, value in vars(thing).items()}
+    return thing, getattr(thing, "dtype", type(thing))
+
+
+@pytest.mark.parametrize(("ready", "outlines"), [(False, True), (True, True), (True, False)])
+def test_a_restored_sensor_holds_all_that_the_saved_one_did(clip, boxed, tmp_path, ready, outlines):
+    def built():
+        source = boxed if ready else clip
+        return track_sensor(source, configured(tmp_path), outlines), CameraTracker(source)
+
+    sensor, camera = built()
+    for frame in read_frames(replace(clip, stop=35)):
+        sensor.push(frame, camera.push(frame.image))
+        assert (sensor.state() is None) == bool(sensor.waiting)
+    for saved, new in zip((sensor, camera), built(), strict=True):
+        write_arrays(tmp_path / "state.npz", saved.state())
+        new.restore(read_arrays(tmp_path / "state.npz"))
+        np.testing.assert_equal(contents(new), contents(saved))
+
+
+def test_what_cannot_be_saved_is_not_skipped():
+    with pytest.raises(TypeError, match="seen cannot be saved"):
+        flattened(part={"seen": {1, 2}})
 
 
 def test_two_at_once_do_the_work_once(clip, tmp_path):

@@ -7,8 +7,7 @@ from vadjax.clip import Clip
 from vadjax.motion.ego import STILL
 from vadjax.preprocess.neural.botsort import POSITION_NOISE, SPEED_NOISE, BotSort, Filters
 from vadjax.preprocess.neural.keyframes import Detections, KeyFrames
-from vadjax.preprocess.neural.messages import packed, unpacked
-from vadjax.preprocess.progress import restore, snapshot
+from vadjax.preprocess.state import flattened, nested
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import cut
 
@@ -74,7 +73,7 @@ def test_the_camera_is_allowed_for():
 
 @pytest.mark.parametrize("batches", [[11], [1, 3, 6, 1]])
 def test_frames_between_key_frames_are_filled_in_whatever_the_batches(batches):
-    detected, tables, state, first = [], [], packed({}), 0
+    detected, tables, state, first = [], [], {}, 0
 
     def detect(frames):
         detected.extend(frames)
@@ -85,10 +84,11 @@ def test_frames_between_key_frames_are_filled_in_whatever_the_batches(batches):
 
     for length in batches:
         keys = KeyFrames(Clip("a", 25, (200, 99)), BotSort(25, 0.7), stride=3)
-        restore(keys, unpacked(state))
+        if state:
+            keys.restore(nested(state))
         frames = list(range(first, first + length))
         tables.append(keys.advance(first, frames, [STILL] * length, detect, segment, Counter()))
-        state, first = packed(snapshot(keys)), first + length
+        state, first = flattened(**keys.state()), first + length
     rows = Tracks.join(tables)
     assert detected == [0, 3, 6, 9, 10]
     np.testing.assert_allclose(rows.box[rows.track == 1, 0], 4 * np.arange(11), atol=1e-4)

@@ -14,11 +14,13 @@ import pytest
 from tests.preprocess.scenes import SIZE, Walker, configured, film, recorded
 from vadjax.datasets import open_clip
 from vadjax.errors import InputError
+from vadjax.motion.ego import STILL
 from vadjax.pipeline.measure import measure
-from vadjax.preprocess import clips, extract_clip, load_segmenter
+from vadjax.preprocess import clips, extract_clip, load_segmenter, track_sensor
 from vadjax.preprocess.neural.client import WORKER
 from vadjax.preprocess.presets import fetch_weights
 from vadjax.tracks.boxes import iou
+from vadjax.video.read import read_frames
 
 pytestmark = pytest.mark.neural
 
@@ -88,8 +90,39 @@ def test_real_people_keep_their_tracks_across_a_stop(data_root, tmp_path, monkey
     assert set(tracks.category) == {"person"} and tracks.boundary.all()
 
 
-def test_yolo_segmentation_weights_serve_in_one_pass(walk, tmp_path):
-    weights = tmp_path / "eager-seg.pt"
+def test_the_reid_tracker_goes_on_from_any_frame_to_the_same_tracks():
+    check = """
+        from vadjax.preprocess.neural.server import quieten_libraries
+        quieten_libraries()
+        import numpy as np
+        from vadjax.preprocess.neural.keyframes import Detections
+        from vadjax.preprocess.neural.reid import ReidTracker
+        from vadjax.preprocess.state import flattened, nested
+        rng, image, camera = np.random.default_rng(0), np.zeros((200, 900, 3)), np.eye(2, 3)
+        start, speed = rng.uniform(350, 550, (12, 1)), rng.normal(0, 1.5, (12, 1))
+        looks = np.vstack([np.zeros(8), rng.normal(size=(11, 8))]).astype(np.float32)
+        def built():
+            return ReidTracker(3, 0.1, 0.25, lambda *_: features)
+        whole, resumed, seen = built(), built(), set()
+        for frame in range(60):
+            shown = rng.random(12) < 0.6
+            box = (start + frame * speed) * (1, 0, 1, 0) + rng.normal((0, 50, 30, 130), 1, (12, 4))
+            found = Detections(box[shown], rng.uniform(0.15, 1, 12)[shown], None)
+            features = looks[shown] * rng.uniform(0.7, 1.3, 8).astype(np.float32)
+            state, resumed = flattened(**resumed.state()), built()
+            resumed.restore(nested(state))
+            rows = whole.update(frame, found, image, camera)
+            np.testing.assert_equal(resumed.update(frame, found, image, camera), rows)
+            np.testing.assert_equal(resumed.state(), whole.state())
+            seen |= set(rows[1].tolist())
+        print(len(seen))
+    """
+    assert int(script(check, check=True).stdout) > 12
+
+
+@pytest.fixture(scope="module")
+def eager_yolo(tmp_path_factory):
+    weights = tmp_path_factory.mktemp("yolo") / "eager-seg.pt"
     # With these biases an untrained model sees class 0 everywhere, and fills its boxes.
     build = """
         import sys
@@ -103,11 +136,34 @@ def test_yolo_segmentation_weights_serve_in_one_pass(walk, tmp_path):
         model.save(sys.argv[1])
     """
     script(build, weights, check=True)
-    settings = {"detector": str(weights), "segmenter": "detector", "classes": ("0",)}
-    for preset in ("fast", "paper"):
-        config = configured(
-            tmp_path, preset=preset, reid=str(weights) * (preset == "paper"), **settings
-        )
+    return {"detector": str(weights), "segmenter": "detector", "classes": ("0",)}
+
+
+def test_the_worker_keeps_clips_apart_and_says_when_it_has_lost_one(walk, tmp_path, eager_yolo):
+    config, frames = configured(tmp_path, preset="fast", **eager_yolo), list(read_frames(walk))
+    # At this rate no frame waits.
+    steady, shaken, resumed = (track_sensor(replace(walk, fps=1.0), config) for _ in range(3))
+    jump = np.array([[1.0, 0, 900], [0, 1, 0]])
+    for frame in frames[:2]:
+        steady.push(frame, STILL)
+        [after_jump] = shaken.push(frame, jump)
+    state = steady.state()
+    [expected] = steady.push(frames[2], STILL)
+    assert len(expected) and not set(expected.track) & set(after_jump.track)
+    WORKER.stop()
+    resumed.restore(state)
+    np.testing.assert_equal(resumed.push(frames[2], STILL)[0].columns(), expected.columns())
+    assert resumed.dropped == steady.dropped
+    key = resumed.key
+    del resumed
+    assert key not in WORKER.in_use
+    with pytest.raises(InputError, match="ended in the middle of this clip"):
+        shaken.push(frames[2], jump)
+
+
+def test_yolo_segmentation_weights_serve_in_one_pass(walk, tmp_path, eager_yolo):
+    for preset, reid in (("fast", ""), ("paper", eager_yolo["detector"])):
+        config = configured(tmp_path, preset=preset, reid=reid, **eager_yolo)
         tracks = extract_clip(replace(walk, stop=2), config).tracks
         assert set(tracks.between(0, 1).track) & set(tracks.between(1, 2).track)
         rows = tracks[tracks.boundary > 0]

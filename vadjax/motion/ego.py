@@ -130,6 +130,15 @@ class CameraTracker:
             return STILL
         return rescaled(affine, self.size, self.source).astype(np.float32)
 
+    def state(self) -> dict[str, np.ndarray] | None:
+        """All that it needs to go on after the frames so far; None before the first."""
+        if self.key is None:
+            return None
+        return {"grey": self.key.grey, "points": self.key.points, "moving": np.array(self.moving)}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.key, self.moving = KeyFrame(state["grey"], state["points"]), bool(state["moving"])
+
 
 def _landmarks(grey: Grey, earlier: Grey, allowed: Mask) -> Points:
     """The best corner of each tile that has one, preferring those unchanged since `earlier`."""

@@ -22,7 +22,7 @@ from vadjax.footage import Footage, Input
 from vadjax.pipeline.measure import counted, measure
 from vadjax.pipeline.selection import open_dataset, select
 from vadjax.preprocess.clips import npz_path
-from vadjax.preprocess.neural.recipe import SetupError
+from vadjax.preprocess.neural.networks import SetupError
 from vadjax.preprocess.preview import write_preview
 from vadjax.tracks.mot import write_mot, write_mots
 from vadjax.tracks.npz import Extraction

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from filelock import FileLock
@@ -19,9 +18,10 @@ from vadjax.errors import InputError
 from vadjax.footage import Footage
 from vadjax.motion.ego import STILL, CameraTracker
 from vadjax.preprocess.presets import track_sensor, track_settings
-from vadjax.preprocess.progress import Progress, restore, snapshot
+from vadjax.preprocess.progress import Progress
 from vadjax.preprocess.ready import check_length, ready_tracks
 from vadjax.preprocess.sensor import TrackSensor
+from vadjax.preprocess.state import flattened, nested
 from vadjax.storage import cache_folder
 from vadjax.tracks.npz import Extraction, load_extraction, save_extraction
 from vadjax.tracks.table import Tracks
@@ -62,7 +62,7 @@ def extraction(
         work.mkdir(parents=True, exist_ok=True)
         with FileLock(work / f"{path.stem}.lock"):
             if not path.exists():
-                progress = Progress(work / path.stem)
+                progress = Progress(work / f"{path.stem}.progress")
                 if clip.video is None:
                     made = _without_video(clip)
                 else:
@@ -103,10 +103,9 @@ def _watch(sensor: TrackSensor, progress: Progress, frames: Iterator[Frame]) -> 
     clip, camera = sensor.clip, CameraTracker(sensor.clip)
     if done := progress.frames:
         log.info("%s: going on from frame %d", clip.name, done)
-        # One frame gives the camera tracker the parts that its state goes into.
-        camera.push(next(frames).image)
-        frames = itertools.islice(frames, done - 1, None)
-        restore(SimpleNamespace(sensor=sensor, camera=camera), progress.state)
+        frames = itertools.islice(frames, done, None)
+        for name, part in (("sensor", sensor), ("camera", camera)):
+            part.restore(flattened(**nested(progress.state)[name]))
     times: list[float] = []
     moves: list[np.ndarray] = []
     tables: list[Tracks] = []
@@ -123,8 +122,8 @@ def _watch(sensor: TrackSensor, progress: Progress, frames: Iterator[Frame]) -> 
         moves.append(camera.push(frame.image))
         tables += sensor.push(frame, moves[-1])
         due = len(times) >= CHECKPOINT_FRAMES or time.monotonic() - since > CHECKPOINT_SECONDS
-        if due and not sensor.waiting:
-            progress.save(stretch(), snapshot(sensor, "sensor/") | snapshot(camera, "camera/"))
+        if due and (state := sensor.state()):
+            progress.save(stretch(), flattened(sensor=state, camera=camera.state()))
             times, moves, tables, since = [], [], [], time.monotonic()
     tables += sensor.flush()
     return progress.gathered(stretch())

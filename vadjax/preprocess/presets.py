@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 from vadjax.clip import Clip
 from vadjax.preprocess.moving.sensor import MotionSensor
 from vadjax.preprocess.neural.client import WORKER, NeuralSensor, SegmentedBoxes
-from vadjax.preprocess.neural.recipe import PRESET_MODELS, Recipe
+from vadjax.preprocess.neural.networks import PRESET_MODELS, Networks
 from vadjax.preprocess.ready import ForegroundInBoxes, ReadySensor
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.tables import read_table
@@ -23,15 +23,15 @@ def track_sensor(clip: Clip, config: ConfigDict, outlines: bool = True) -> Track
         return ReadySensor(clip)
     if config.extract.preset == "motion":
         return ForegroundInBoxes(clip) if clip.tracks else MotionSensor(clip)
-    recipe = Recipe.of(config, detects=clip.tracks is None)
-    return SegmentedBoxes(clip, recipe) if clip.tracks else NeuralSensor(clip, recipe)
+    networks = Networks.of(config, detects=clip.tracks is None)
+    return SegmentedBoxes(clip, networks) if clip.tracks else NeuralSensor(clip, networks)
 
 
 def track_settings(clip: Clip, config: ConfigDict, outlines: bool = True) -> dict[str, Any]:
     preset = "ready" if _as_given(clip, outlines) else config.extract.preset
     settings = {"preset": preset, "version": VERSIONS[preset]}
     if preset in PRESET_MODELS:
-        settings |= Recipe.of(config, detects=clip.tracks is None).settings()
+        settings |= Networks.of(config, detects=clip.tracks is None).settings()
     return settings
 
 
@@ -39,7 +39,7 @@ def fetch_weights(config: ConfigDict) -> list[str]:
     """Downloads what the config needs and has not got, and tells where it all lies."""
     if config.extract.preset not in PRESET_MODELS:
         return []
-    return WORKER.call("fetch", Recipe.of(config))["paths"].tolist()
+    return WORKER.call("fetch", Networks.of(config))["paths"].tolist()
 
 
 def _as_given(clip: Clip, outlines: bool) -> bool:

@@ -7,8 +7,9 @@ import numpy as np
 
 from vadjax.clip import Clip
 from vadjax.errors import InputError
+from vadjax.motion.picture import Affine
 from vadjax.preprocess.moving.sensor import ForegroundSensor
-from vadjax.preprocess.sensor import Camera, TrackSensor, check_crowd, watched_rows
+from vadjax.preprocess.sensor import TrackSensor, check_crowd, watched_rows
 from vadjax.tracks.mot import read_tracks
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
@@ -37,23 +38,23 @@ class ReadySensor(TrackSensor):
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
-        self.picture, tracks = reduced_size(clip.size), ready_tracks(clip, self.dropped)
-        # Closures keep the table, which never changes, out of the checkpoints.
-        self.rows_of = lambda frame: tracks.between(frame, frame + 1)
-        self.check_length = lambda frames: check_length(tracks, clip, frames)
+        self.picture, self.tracks = reduced_size(clip.size), ready_tracks(clip, self.dropped)
+
+    def rows_of(self, frame: int) -> Tracks:
+        return self.tracks.between(frame, frame + 1)
 
     def _work(self, final: bool) -> list[Tracks]:
         return [self.rows_of(frame.number) for frame, _ in self._take()]
 
     def flush(self) -> list[Tracks]:
-        self.check_length(self.pushed)
+        check_length(self.tracks, self.clip, self.pushed)
         return super().flush()
 
 
 class ForegroundInBoxes(ForegroundSensor, ReadySensor):
     """Outlines the foreground in each ready box."""
 
-    def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
+    def _look(self, frame: Frame, camera: Affine | None) -> list[Tracks]:
         rows = self.rows_of(frame.number)
         mask = self.background.push(frame.image, camera, rows.box / self.background.scale)
         return [self._outlined(rows, mask)]

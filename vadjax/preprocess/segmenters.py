@@ -13,7 +13,7 @@ from vadjax.config import extract
 from vadjax.errors import InputError
 from vadjax.preprocess.moving.background import Background
 from vadjax.preprocess.neural import client
-from vadjax.preprocess.neural.recipe import Recipe
+from vadjax.preprocess.neural.networks import Networks
 from vadjax.tracks.boxes import Boxes
 from vadjax.tracks.tracing import Patch, cut
 from vadjax.video.sizes import resized
@@ -37,9 +37,9 @@ def load_segmenter(
     if preset != "motion":
         config = ConfigDict(extract.defaults())
         config.extract.update(preset=preset, segmenter=weights)
-        recipe = Recipe.of(config, detects=False)
-        client.WORKER.call("load", recipe)
-        find = functools.partial(client.segment, recipe)
+        networks = Networks.of(config, detects=False)
+        client.WORKER.call("load", networks)
+        find = functools.partial(client.segment, networks)
 
     def segment(image: Rgb, boxes: ArrayLike) -> Bool[np.ndarray, "box height width"]:
         image, boxes = np.asarray(image), np.asarray(boxes, np.float32)

@@ -1,24 +1,22 @@
 """What all the sensors of tracks have in common."""
 
+import json
 from collections import Counter
-
-import numpy as np
-from jaxtyping import Float
 
 from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.footage import SENSOR_DELAY_SECONDS
+from vadjax.motion.picture import Affine
+from vadjax.preprocess.state import State, flattened
 from vadjax.tracks.boxes import centres
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
-
-Camera = Float[np.ndarray, "2 3"]
 
 MAX_OBJECTS = 1000
 
 
 class TrackSensor:
-    """A `Sensor[Tracks]` whose state `progress.snapshot` can save whenever `waiting` is empty.
+    """A `Sensor[Tracks]` that can be resumed. Subclasses extend `state` and `restore`.
 
     Attributes:
         delay: How many frames it may hold back.
@@ -29,11 +27,11 @@ class TrackSensor:
     def __init__(self, clip: Clip) -> None:
         self.clip, self.picture = clip, clip.size
         self.delay = int(SENSOR_DELAY_SECONDS * clip.fps)
-        self.waiting: list[tuple[Frame, Camera]] = []
+        self.waiting: list[tuple[Frame, Affine]] = []
         self.dropped: Counter[str] = Counter()
         self.pushed = 0
 
-    def push(self, frame: Frame, camera: Camera) -> list[Tracks]:
+    def push(self, frame: Frame, camera: Affine) -> list[Tracks]:
         self.waiting.append((frame, camera))
         self.pushed += 1
         return self._work(final=False)
@@ -41,11 +39,21 @@ class TrackSensor:
     def flush(self) -> list[Tracks]:
         return self._work(final=True) if self.waiting else []
 
+    def state(self) -> State | None:
+        """All that it needs to go on after the frames so far; None while some are waiting."""
+        if self.waiting:
+            return None
+        return flattened(pushed=self.pushed, dropped=json.dumps(self.dropped))
+
+    def restore(self, state: State) -> None:
+        """Gives a new sensor the state of one that was built in the same way."""
+        self.pushed, self.dropped = int(state["pushed"]), Counter(json.loads(str(state["dropped"])))
+
     def _work(self, final: bool) -> list[Tracks]:
         """Looks at the waiting frames, or leaves them for later unless `final`."""
         raise NotImplementedError
 
-    def _take(self) -> list[tuple[Frame, Camera]]:
+    def _take(self) -> list[tuple[Frame, Affine]]:
         taken, self.waiting = self.waiting, []
         return taken
 

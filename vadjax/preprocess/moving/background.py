@@ -6,6 +6,7 @@ few times a second, so that an ordinary frame costs a handful of 8-bit operation
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -124,6 +125,14 @@ class Background:
         if camera is not None or self.count % self.period == 0:
             self._review(planes, difference, differs, occupied, moving=camera is not None)
         return mask
+
+    def state(self) -> dict[str, Any]:
+        planes = ("picture", "mean", "last", "deviation", "rest", "threshold")
+        numbers = ("started", "grey", "count", "share", "gain", "cut")
+        return {name: getattr(self, name) for name in planes + numbers}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     def _planes(self, image: UInt8[np.ndarray, "height width 3"]) -> Planes:
         if self.grey:

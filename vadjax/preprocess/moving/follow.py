@@ -5,6 +5,7 @@ tracks, size them, and nudge them by a bounded amount. A box that has lost its b
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -105,6 +106,14 @@ class Follower:
     def relight(self, gain: float) -> None:
         """Flow takes a change of brightness for motion."""
         self.grey = cv2.convertScaleAbs(self.grey, alpha=gain)
+
+    def state(self) -> dict[str, Any]:
+        previous = {"grey": self.grey, "mask": self.mask}
+        return previous | {"live": self.live.columns(), "next_track": self.next_track}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.grey, self.mask = state["grey"], state["mask"]
+        self.live, self.next_track = Followed(**state["live"]), state["next_track"]
 
     def _confirm(self) -> None:
         live = self.live

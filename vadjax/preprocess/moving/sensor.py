@@ -8,10 +8,12 @@ import numpy as np
 
 from vadjax.clip import Clip
 from vadjax.motion.ego import STILL
+from vadjax.motion.picture import Affine
 from vadjax.preprocess.moving.background import Background, Mask
 from vadjax.preprocess.moving.blobs import find_blobs
 from vadjax.preprocess.moving.follow import Follower
-from vadjax.preprocess.sensor import Camera, TrackSensor
+from vadjax.preprocess.sensor import TrackSensor
+from vadjax.preprocess.state import State, flattened, nested
 from vadjax.tracks.boxes import clipped, sides
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import cut, trace
@@ -32,8 +34,18 @@ class ForegroundSensor(TrackSensor):
         self.background, self.picture = Background(clip), reduced_size(clip.size)
         self.moved = 0
 
-    def push(self, frame: Frame, camera: Camera) -> list[Tracks]:
+    def push(self, frame: Frame, camera: Affine) -> list[Tracks]:
         return super().push(frame._replace(image=self.background.shrink(frame.image)), camera)
+
+    def state(self) -> State | None:
+        state = super().state() if self.background.started else None
+        return state and state | flattened(background=self.background.state(), moved=self.moved)
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        parts = nested(state)
+        self.background.restore(parts["background"])
+        self.moved = parts["moved"]
 
     def _work(self, final: bool) -> list[Tracks]:
         if not (final or self.background.started or len(self.waiting) > self.delay):
@@ -46,7 +58,7 @@ class ForegroundSensor(TrackSensor):
             self.background.start([waiting[pick][0].image for pick in picks])
         return [rows for frame, camera in waiting for rows in self._look(frame, self._ego(camera))]
 
-    def _ego(self, camera: Camera) -> Camera | None:
+    def _ego(self, camera: Affine) -> Affine | None:
         """The camera's motion in working pixels, or None where it rests."""
         if not _moves(camera):
             return None
@@ -59,7 +71,7 @@ class ForegroundSensor(TrackSensor):
             )
         return camera / np.array([1, 1, self.background.scale])
 
-    def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
+    def _look(self, frame: Frame, camera: Affine | None) -> list[Tracks]:
         raise NotImplementedError
 
     def _outlined(self, rows: Tracks, mask: Mask) -> Tracks:
@@ -87,7 +99,19 @@ class MotionSensor(ForegroundSensor):
     def flush(self) -> list[Tracks]:
         return super().flush() + self._release(self.pushed)
 
-    def _look(self, frame: Frame, camera: Camera | None) -> list[Tracks]:
+    def state(self) -> State | None:
+        state, follower, held = super().state(), self.follower.state(), self.held.columns()
+        return state and state | flattened(
+            follower=follower, held=held, masks=self.masks, given=self.given
+        )
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        parts = nested(state)
+        self.follower.restore(parts["follower"])
+        self.held, self.masks, self.given = Tracks(**parts["held"]), parts["masks"], parts["given"]
+
+    def _look(self, frame: Frame, camera: Affine | None) -> list[Tracks]:
         live, grey = self.follower.live, cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
         mask = self.background.push(frame.image, camera, live.box[live.confirmed])
         if self.background.cut:
@@ -122,5 +146,5 @@ class MotionSensor(ForegroundSensor):
         return tables
 
 
-def _moves(camera: Camera) -> bool:
+def _moves(camera: Affine) -> bool:
     return bool((camera != STILL).any())

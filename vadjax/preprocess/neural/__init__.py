@@ -1,5 +1,5 @@
 """The `fast` and `paper` presets.
 
-`client`, `recipe`, `messages`, `keyframes` and `botsort` need no torch. The rest is imported only
+`client`, `networks`, `messages`, `keyframes` and `botsort` need no torch. The rest is imported only
 by the process that runs `server`.
 """

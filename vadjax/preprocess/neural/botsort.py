@@ -5,12 +5,13 @@ one 2x2 covariance a track, in units of that size, serves all four.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from vadjax.motion.picture import Affine
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
-from vadjax.preprocess.sensor import Camera
 from vadjax.rows import Rows
 from vadjax.tracks.boxes import Boxes, carried, grown, iou
 
@@ -45,7 +46,7 @@ class Filters(Rows):
             covariance,
         )
 
-    def predict(self, camera: Camera) -> None:
+    def predict(self, camera: Affine) -> None:
         self.box[:] = carried(self.box + self.velocity, camera)
         self.covariance[:] = _STEP @ self.covariance @ _STEP.T + np.diag(
             [POSITION_NOISE, SPEED_NOISE]
@@ -67,8 +68,15 @@ class BotSort:
         self.live = Filters.born(0, 0, np.zeros((0, 4)), np.zeros(0, str))
         self.next_track, self.frame = 1, 0
 
+    def state(self) -> dict[str, Any]:
+        return {"live": self.live.columns(), "next_track": self.next_track, "frame": self.frame}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.live = Filters(**state["live"])
+        self.next_track, self.frame = state["next_track"], state["frame"]
+
     def update(
-        self, frame: int, found: Detections, image: Rgb, camera: Camera
+        self, frame: int, found: Detections, image: Rgb, camera: Affine
     ) -> tuple[Int[np.ndarray, " row"], Int[np.ndarray, " row"]]:
         from scipy.optimize import linear_sum_assignment
 

@@ -3,11 +3,13 @@
 import atexit
 import contextlib
 import importlib.util
+import itertools
 import json
 import os
 import subprocess
 import sys
 import threading
+import weakref
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -17,10 +19,11 @@ import numpy as np
 from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.preprocess.neural.keyframes import detection_stride
-from vadjax.preprocess.neural.messages import Message, packed, receive, send
-from vadjax.preprocess.neural.recipe import Recipe, SetupError
+from vadjax.preprocess.neural.messages import Message, receive, send
+from vadjax.preprocess.neural.networks import Networks, SetupError
 from vadjax.preprocess.ready import ReadySensor
 from vadjax.preprocess.sensor import TrackSensor
+from vadjax.preprocess.state import State, flattened, nested
 from vadjax.tracks.boxes import Boxes
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
@@ -29,19 +32,35 @@ MAX_BATCH_PIXELS = 50_000_000
 
 
 class Worker:
-    """Starts the server at the first call, and again after a call that was cut short."""
+    """Starts the server at the first call, and again after a call that was cut short.
+
+    Attributes:
+        in_use: The keys of the clips whose trackers the server is to keep.
+    """
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
         self.lock = threading.Lock()
+        self.keys, self.in_use = itertools.count(), set[int]()
         atexit.register(self.stop)
 
-    def call(self, job: str, recipe: Recipe, **arrays: Any) -> Message:
+    def new_key(self, owner: object) -> int:
+        """A clip's key, which is in use for as long as `owner` lives."""
+        self.in_use.add(key := next(self.keys))
+        weakref.finalize(owner, self.in_use.discard, key)
+        return key
+
+    def call(self, job: str, networks: Networks, **arrays: Any) -> Message:
         with self.lock:
             process = self.process = self.process or _start()
             assert process.stdin and process.stdout
             try:
-                send(process.stdin, {"job": job, "recipe": json.dumps(recipe), **arrays})
+                order = {
+                    "job": job,
+                    "networks": json.dumps(networks),
+                    "in_use": list(self.in_use.copy()),
+                }
+                send(process.stdin, order | arrays)
                 reply = receive(process.stdout)
             except BaseException as error:
                 self.stop()
@@ -82,38 +101,52 @@ def _start() -> "subprocess.Popen[bytes]":
 WORKER = Worker()
 
 
-def segment(recipe: Recipe, rgb: np.ndarray, boxes: Boxes) -> list[Patch]:
+def segment(networks: Networks, rgb: np.ndarray, boxes: Boxes) -> list[Patch]:
     if not len(boxes):
         return []
-    reply = WORKER.call("segment", recipe, image=rgb, boxes=boxes)
+    reply = WORKER.call("segment", networks, image=rgb, boxes=boxes)
     return [Patch(reply[str(row)], *corner) for row, corner in enumerate(reply["corners"].tolist())]
 
 
 class NeuralSensor(TrackSensor):
-    """Sends frames in batches that end on a key frame. The tracker's state travels with them."""
+    """Sends frames in batches that end on a key frame. The worker keeps the tracker."""
 
-    def __init__(self, clip: Clip, recipe: Recipe) -> None:
+    def __init__(self, clip: Clip, networks: Networks) -> None:
         super().__init__(clip)
-        self.recipe = recipe
-        stride = detection_stride(recipe, clip.fps)
+        self.networks = networks
+        stride = detection_stride(networks, clip.fps)
         room = min(self.delay + 1, MAX_BATCH_PIXELS // (clip.size[0] * clip.size[1]))
         self.batch = stride * max(1, room // stride)
-        self.state = packed({})
+        self.key = WORKER.new_key(self)
+
+    def state(self) -> State | None:
+        if not (self.pushed and (state := super().state())):
+            return None
+        saved = nested(WORKER.call("save", self.networks, key=self.key))["state"]
+        return state | flattened(worker=saved)
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._begin(nested(state)["worker"])
+
+    def _begin(self, saved: dict[str, Any]) -> None:
+        clip = json.dumps([self.clip.name, self.clip.fps, self.clip.size, self.clip.ignore])
+        WORKER.call("begin", self.networks, **flattened(key=self.key, clip=clip, state=saved))
 
     def _work(self, final: bool) -> list[Tracks]:
         if not final and (self.pushed - 1) % self.batch:
             return []
         frames, cameras = zip(*self._take(), strict=True)
+        if self.pushed == 1:
+            self._begin({})
         reply = WORKER.call(
             "track",
-            self.recipe,
-            clip=json.dumps([self.clip.name, self.clip.fps, self.clip.size, self.clip.ignore]),
-            state=self.state,
+            self.networks,
+            key=self.key,
             first=frames[0].number,
             images=np.stack([frame.image for frame in frames]),
             cameras=np.stack(cameras),
         )
-        self.state = reply["state"]
         self.dropped += Counter(json.loads(str(reply["dropped"])))
         rows = Tracks.picked(reply)
         return [rows.between(frame.number, frame.number + 1) for frame in frames]
@@ -122,13 +155,13 @@ class NeuralSensor(TrackSensor):
 class SegmentedBoxes(ReadySensor):
     """Outlines each ready box with the preset's segmenter."""
 
-    def __init__(self, clip: Clip, recipe: Recipe) -> None:
+    def __init__(self, clip: Clip, networks: Networks) -> None:
         super().__init__(clip)
-        self.recipe, self.picture = recipe, clip.size
+        self.networks, self.picture = networks, clip.size
 
     def _work(self, final: bool) -> list[Tracks]:
         [(frame, _)] = self._take()
         rows = self.rows_of(frame.number)
-        patches = segment(self.recipe, frame.image[..., ::-1], rows.box)
+        patches = segment(self.networks, frame.image[..., ::-1], rows.box)
         outline, boundary = trace(patches, rows.box, self.dropped)
         return [replace(rows, outline=outline, boundary=boundary)]

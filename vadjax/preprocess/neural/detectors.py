@@ -11,7 +11,7 @@ from torchvision.ops import batched_nms, box_convert
 
 from vadjax.preprocess.neural.hardware import fast_precision, normalised
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
-from vadjax.preprocess.neural.recipe import SetupError
+from vadjax.preprocess.neural.networks import SetupError
 from vadjax.tracks.tracing import cut
 
 # DETR's own input size. At three quarters of it, 3% of small people were lost.

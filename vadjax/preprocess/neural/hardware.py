@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from jaxtyping import UInt8
 
-from vadjax.preprocess.neural.recipe import SetupError
+from vadjax.preprocess.neural.networks import SetupError
 
 _MEAN = 255 * torch.tensor([0.485, 0.456, 0.406])
 _DEVIATION = 255 * torch.tensor([0.229, 0.224, 0.225])

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from vadjax.clip import Clip
-from vadjax.preprocess.neural.recipe import OWN_MASKS, Recipe
-from vadjax.preprocess.sensor import Camera, check_crowd, watched_rows
+from vadjax.motion.picture import Affine
+from vadjax.preprocess.neural.networks import OWN_MASKS, Networks
+from vadjax.preprocess.sensor import check_crowd, watched_rows
 from vadjax.tracks.boxes import Boxes, clipped, sides
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
@@ -33,15 +34,19 @@ Segmenter = Callable[[Sequence[Rgb], Sequence[Boxes]], list[list[Patch]]]
 
 class Tracker(Protocol):
     def update(
-        self, frame: int, found: Detections, image: Rgb, camera: Camera
+        self, frame: int, found: Detections, image: Rgb, camera: Affine
     ) -> tuple[Int[np.ndarray, " row"], Int[np.ndarray, " row"]]:
         """The detections that have tracks, and those tracks. `camera` is since the last call."""
         ...
 
+    def state(self) -> dict[str, Any]: ...
 
-def detection_stride(recipe: Recipe, fps: float) -> int:
+    def restore(self, state: dict[str, Any]) -> None: ...
+
+
+def detection_stride(networks: Networks, fps: float) -> int:
     """The paper's tracker, and masks that come with the boxes, need every frame."""
-    if recipe.reid or recipe.segmenter == OWN_MASKS:
+    if networks.reid or networks.segmenter == OWN_MASKS:
         return 1
     return max(1, round(KEY_FRAME_SECONDS * fps))
 
@@ -53,11 +58,18 @@ class KeyFrames:
         self.clip, self.tracker, self.stride = clip, tracker, stride
         self.latest = Tracks.empty(0)
 
+    def state(self) -> dict[str, Any]:
+        return {"tracker": self.tracker.state(), "latest": self.latest.columns()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.tracker.restore(state["tracker"])
+        self.latest = Tracks(**state["latest"])
+
     def advance(
         self,
         first: int,
         images: Sequence[Rgb],
-        cameras: Sequence[Camera],
+        cameras: Sequence[Affine],
         detect: Detector,
         segment: Segmenter | None,
         dropped: Counter[str],
@@ -104,7 +116,7 @@ def _between(before: Tracks, after: Tracks, share: float, frame: int) -> Tracks:
     return rows[np.argsort(rows.track)]
 
 
-def _chained(cameras: Sequence[Camera]) -> Camera:
+def _chained(cameras: Sequence[Affine]) -> Affine:
     whole = np.eye(3)
     for camera in cameras:
         whole[:2] = camera @ whole

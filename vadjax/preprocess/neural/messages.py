@@ -9,21 +9,12 @@ import numpy as np
 Message = dict[str, np.ndarray]
 
 
-def packed(arrays: Mapping[str, Any]) -> np.ndarray:
-    """The arrays as the bytes of an npz file."""
+def send(pipe: IO[bytes], arrays: Mapping[str, Any]) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
-    return np.frombuffer(buffer.getbuffer(), np.uint8)
-
-
-def unpacked(data: np.ndarray | bytes) -> Message:
-    return dict(np.load(io.BytesIO(bytes(data))))
-
-
-def send(pipe: IO[bytes], arrays: Mapping[str, Any]) -> None:
-    data = packed(arrays)
+    data = buffer.getbuffer()
     pipe.write(len(data).to_bytes(8))
-    pipe.write(data.data)
+    pipe.write(data)
     pipe.flush()
 
 
@@ -32,4 +23,4 @@ def receive(pipe: IO[bytes]) -> Message:
     data = pipe.read(length)
     if not data or len(data) < length:
         raise EOFError
-    return unpacked(data)
+    return dict(np.load(io.BytesIO(data)))

@@ -1,10 +1,10 @@
 """The paper's tracker: Ultralytics' BoT-SORT with re-identification."""
 
 import itertools
-import json
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,12 +17,18 @@ from ultralytics.trackers.utils.reid import ReID
 from ultralytics.utils import YAML
 from ultralytics.utils.checks import check_yaml
 
+from vadjax.motion.picture import Affine
 from vadjax.preprocess.neural.hardware import normalised
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
-from vadjax.preprocess.sensor import Camera
 from vadjax.tracks.boxes import Boxes, centres, clipped, sides
 
 CROP = (64, 128)
+POOLS = ("tracked_stracks", "lost_stracks")
+# What the library reads of a track in later frames. The rest is set anew by each match.
+TRACK_FIELDS = (
+    *("track_id", "state", "is_activated", "start_frame", "frame_id"),
+    *("mean", "covariance", "smooth_feat"),
+)
 
 Embedder = Callable[[Rgb, Boxes], Float[np.ndarray, "box feature"]]
 
@@ -53,10 +59,8 @@ def load_embedder(path: Path, device: torch.device) -> Embedder:
 
 
 class ReidTracker:
-    """Between calls, the library's tracks are JSON in `memory`, which checkpoints can save."""
-
     def __init__(self, fps: float, weak: float, confident: float, embed: Embedder) -> None:
-        self.settings = YAML.load(check_yaml("botsort.yaml")) | {
+        settings = YAML.load(check_yaml("botsort.yaml")) | {
             "with_reid": True,
             "model": "auto",  # Takes the features that it is given.
             "gmc_method": "none",
@@ -65,46 +69,46 @@ class ReidTracker:
             "track_high_thresh": confident,
             "new_track_thresh": confident,
         }
-        self.embed = embed
-        self.memory, self.next_track = "[[], []]", 1
+        self.tracker, self.embed = BOTSORT(SimpleNamespace(**settings)), embed
+        self.next_track = 1
 
     def update(
-        self, frame: int, found: Detections, image: Rgb, camera: Camera
+        self, frame: int, found: Detections, image: Rgb, camera: Affine
     ) -> tuple[Int[np.ndarray, " row"], Int[np.ndarray, " row"]]:
-        tracker = BOTSORT(SimpleNamespace(**self.settings))
+        tracker = self.tracker
         tracker.frame_id, tracker._ids = frame, itertools.count(self.next_track)
-        tracker.tracked_stracks, tracker.lost_stracks = (
-            [_revived(fields, tracker) for fields in pool] for pool in json.loads(self.memory)
-        )
         tracker.gmc = SimpleNamespace(method="given", apply=lambda *_: camera)
         box = clipped(found.box, image.shape[1::-1])
         usable = np.flatnonzero(sides(box).min(axis=1) >= 2)
         table = np.column_stack([box, found.score, np.zeros(len(box))])[usable].astype(np.float32)
         features = self.embed(image, box[usable]) if len(usable) else None
         rows = tracker.update(Results(table, image.shape[:2]), image, features).reshape(-1, 8)
-        pools = tracker.tracked_stracks, tracker.lost_stracks
-        self.memory = json.dumps(
-            [
-                [_fields(track) for track in pool if track.state != TrackState.Removed]
-                for pool in pools
-            ]
-        )
-        self.next_track = next(tracker._ids)
+        # The library lets a removed track linger for a frame, and keeps a list of them.
+        tracker.lost_stracks = [
+            one for one in tracker.lost_stracks if one.state != TrackState.Removed
+        ]
+        tracker.removed_stracks, self.next_track = [], next(tracker._ids)
         return usable[rows[:, 7].astype(int)], rows[:, 4].astype(int)
 
+    def state(self) -> dict[str, Any]:
+        pools = {
+            pool: {str(at): _fields(track) for at, track in enumerate(getattr(self.tracker, pool))}
+            for pool in POOLS
+        }
+        return pools | {"next_track": self.next_track}
 
-def _fields(track: BOTrack) -> dict:
-    shared = ("kalman_filter", "next_id", "curr_feat")
-    return {
-        name: np.asarray(value).tolist()
-        for name, value in vars(track).items()
-        if name not in shared
-    }
+    def restore(self, state: dict[str, Any]) -> None:
+        for pool in POOLS:
+            saved = state.get(pool, {})
+            setattr(self.tracker, pool, [self._revived(saved[str(at)]) for at in range(len(saved))])
+        self.next_track = state["next_track"]
+
+    def _revived(self, fields: dict[str, Any]) -> BOTrack:
+        track = BOTrack(np.ones(5), 0, 0)
+        vars(track).update(fields, kalman_filter=self.tracker.kalman_filter)
+        return track
 
 
-def _revived(fields: dict, tracker: BOTSORT) -> BOTrack:
-    track = BOTrack(np.ones(5), 0, 0)
-    track.kalman_filter = tracker.kalman_filter
-    for name, value in fields.items():
-        setattr(track, name, np.array(value) if isinstance(value, list) else value)
-    return track
+def _fields(track: BOTrack) -> dict[str, Any]:
+    """A track whose appearance vectors were all zero has none."""
+    return {name: value for name in TRACK_FIELDS if (value := getattr(track, name)) is not None}

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from segment_anything import SamPredictor, sam_model_registry
 
 from vadjax.preprocess.neural.keyframes import Rgb
-from vadjax.preprocess.neural.recipe import SetupError
+from vadjax.preprocess.neural.networks import SetupError
 from vadjax.tracks.boxes import Boxes
 from vadjax.tracks.tracing import Patch, cut
 

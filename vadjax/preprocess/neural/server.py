@@ -1,4 +1,4 @@
-"""The process that runs the networks. It keeps weights between calls, and no other state."""
+"""The process that runs the networks. It keeps weights, and the tracker of each open clip."""
 
 import functools
 import json
@@ -16,10 +16,12 @@ from vadjax.clip import Clip
 from vadjax.errors import InputError
 from vadjax.preprocess.neural.botsort import BotSort
 from vadjax.preprocess.neural.keyframes import KeyFrames, Segmenter, Tracker, detection_stride
-from vadjax.preprocess.neural.messages import Message, packed, receive, send, unpacked
-from vadjax.preprocess.neural.recipe import OWN_MASKS, YOLO_SUFFIXES, Recipe, SetupError
-from vadjax.preprocess.progress import restore, snapshot
+from vadjax.preprocess.neural.messages import Message, receive, send
+from vadjax.preprocess.neural.networks import OWN_MASKS, YOLO_SUFFIXES, Networks, SetupError
+from vadjax.preprocess.state import flattened, nested
 from vadjax.storage import cache_folder
+
+CLIPS: dict[int, KeyFrames] = {}
 
 
 def quieten_libraries() -> None:
@@ -38,12 +40,13 @@ def quieten_libraries() -> None:
 
 
 @functools.lru_cache(maxsize=1)
-def detector(name: str, classes: tuple[str, ...], device: str, masks: bool) -> Any:
+def detector(networks: Networks) -> Any:
     from vadjax.preprocess.neural import detectors, hardware, weights
 
-    path, where = weights.fetch(name), hardware.choose_device(device)
+    name, classes = networks.detector, networks.classes
+    path, where = weights.fetch(name), hardware.choose_device(networks.device)
     if name.endswith(YOLO_SUFFIXES):
-        return detectors.Yolo(path, classes, where, masks)
+        return detectors.Yolo(path, classes, where, networks.segmenter == OWN_MASKS)
     if weights.model_type(path) != "detr":
         raise SetupError(f"{name} is no detector; extract.detector takes DETR or YOLO weights")
     return detectors.Detr(path, classes, where)
@@ -67,49 +70,70 @@ def embedder(name: str, device: str) -> Any:
     return reid.load_embedder(weights.fetch(name), hardware.choose_device(device))
 
 
-def fetch(recipe: Recipe, request: Message) -> dict[str, Any]:
+def fetch(networks: Networks, request: Message) -> dict[str, Any]:
     from vadjax.preprocess.neural import weights
 
-    names = {recipe.detector, recipe.segmenter, recipe.reid} - {"", OWN_MASKS}
+    names = {networks.detector, networks.segmenter, networks.reid} - {"", OWN_MASKS}
     return {"paths": [str(weights.fetch(name)) for name in sorted(names)]}
 
 
-def load(recipe: Recipe, request: Message) -> dict[str, Any]:
-    segmenter(recipe.segmenter, recipe.device)
+def load(networks: Networks, request: Message) -> dict[str, Any]:
+    segmenter(networks.segmenter, networks.device)
     return {}
 
 
-def segment(recipe: Recipe, request: Message) -> dict[str, Any]:
-    [patches] = segmenter(recipe.segmenter, recipe.device)([request["image"]], [request["boxes"]])
+def segment(networks: Networks, request: Message) -> dict[str, Any]:
+    [patches] = segmenter(networks.segmenter, networks.device)(
+        [request["image"]], [request["boxes"]]
+    )
     masks = {str(row): patch.mask for row, patch in enumerate(patches)}
     return masks | {"corners": [patch[1:] for patch in patches]}
 
 
-def track(recipe: Recipe, request: Message) -> dict[str, Any]:
+def begin(networks: Networks, request: Message) -> dict[str, Any]:
+    """Opens a clip, at its start or from a saved state."""
     name, fps, size, ignore = json.loads(str(request["clip"]))
-    own_masks = recipe.segmenter == OWN_MASKS
-    detect = detector(recipe.detector, recipe.classes, recipe.device, own_masks)
+    detect = detector(networks)
     tracker: Tracker = BotSort(fps, detect.confident)
-    if recipe.reid:
+    if networks.reid:
         from vadjax.preprocess.neural.reid import ReidTracker
 
-        tracker = ReidTracker(
-            fps, detect.weak, detect.confident, embedder(recipe.reid, recipe.device)
-        )
-    keys = KeyFrames(
-        Clip(name, fps, tuple(size), ignore=ignore), tracker, detection_stride(recipe, fps)
-    )
-    restore(keys, unpacked(request["state"]))
+        embed = embedder(networks.reid, networks.device)
+        tracker = ReidTracker(fps, detect.weak, detect.confident, embed)
+    clip = Clip(name, fps, tuple(size), ignore=ignore)
+    keys = CLIPS[int(request["key"])] = KeyFrames(clip, tracker, detection_stride(networks, fps))
+    if saved := nested(request).get("state"):
+        keys.restore(saved)
+    return {}
+
+
+def track(networks: Networks, request: Message) -> dict[str, Any]:
     dropped: Counter[str] = Counter()
-    rows = keys.advance(
+    rows = _open_clip(request).advance(
         int(request["first"]),
         [cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image in request["images"]],
         list(request["cameras"]),
-        detect,
-        None if own_masks else segmenter(recipe.segmenter, recipe.device),
+        detector(networks),
+        None if networks.segmenter == OWN_MASKS else segmenter(networks.segmenter, networks.device),
         dropped,
     )
-    return rows.columns() | {"state": packed(snapshot(keys)), "dropped": json.dumps(dropped)}
+    return rows.columns() | {"dropped": json.dumps(dropped)}
+
+
+def save(networks: Networks, request: Message) -> dict[str, Any]:
+    return flattened(state=_open_clip(request).state())
+
+
+def _open_clip(request: Message) -> KeyFrames:
+    if (key := int(request["key"])) not in CLIPS:
+        raise InputError(
+            "the process that runs the networks ended in the middle of this clip, and its tracks "
+            "with it; start the clip again"
+        )
+    return CLIPS[key]
+
+
+JOBS = {job.__name__: job for job in (fetch, load, segment, begin, track, save)}
 
 
 def answer(request: Message) -> dict[str, Any]:
@@ -117,10 +141,12 @@ def answer(request: Message) -> dict[str, Any]:
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
-    recipe = Recipe(*json.loads(str(request["recipe"])))
-    job = {"fetch": fetch, "load": load, "segment": segment, "track": track}[str(request["job"])]
+    for key in set(CLIPS) - set(request["in_use"].tolist()):
+        del CLIPS[key]
+    networks = Networks(*json.loads(str(request["networks"])))
+    networks = networks._replace(classes=tuple(networks.classes))
     with torch.no_grad():
-        return job(recipe._replace(classes=tuple(recipe.classes)), request)
+        return JOBS[str(request["job"])](networks, request)
 
 
 def listen(pipe: IO[bytes], requests: "queue.SimpleQueue[Message]") -> None:

@@ -21,7 +21,7 @@ class SetupError(InputError):
     """The networks cannot run as configured, whatever the clip."""
 
 
-class Recipe(NamedTuple):
+class Networks(NamedTuple):
     """Each model is an absolute path, or a name to download. One that is not needed is empty."""
 
     detector: str
@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
     device: str
 
     @classmethod
-    def of(cls, config: ConfigDict, detects: bool = True) -> "Recipe":
+    def of(cls, config: ConfigDict, detects: bool = True) -> "Networks":
         part = config.extract
         chosen = zip(
             (part.detector, part.segmenter, part.reid), PRESET_MODELS[part.preset], strict=True
