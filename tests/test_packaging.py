@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,12 @@ def run(*words, **options):
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def test_the_extras_bring_no_second_opencv():
+    """Two builds write into one folder, so that removing either breaks the other."""
+    builds = set(packages_distributions()["cv2"])
+    assert len(builds) == 1, f"{builds}: make the environment anew"
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from vadjax.motion.ego import CameraTracker
 from vadjax.pipeline.measure import measure
 from vadjax.preprocess import clips, extract_clip, track_sensor, track_settings
 from vadjax.preprocess.clips import extraction
+from vadjax.preprocess.neural.messages import receive, send
 from vadjax.preprocess.state import flattened
 from vadjax.tracks.npz import read_arrays, write_arrays
 from vadjax.tracks.table import Tracks
@@ -89,6 +91,7 @@ def test_neural_keys_follow_the_weights_content_and_not_the_device(clip, tmp_pat
     assert key(b"a") == key(b"a", device="cuda", classes=("Person",))
     assert key(b"a") != key(b"bb")
     assert key(b"a") != key(b"a", classes=("person", "car"))
+    assert key(b"a") != key(b"a", detector_size=960)
     with pytest.raises(InputError, match="do not exist"):
         key(b"a", segmenter="sam_vit_h.pth")
 
@@ -197,6 +200,20 @@ def test_neural_presets_name_their_extra(clip, tmp_path, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"vadjax\[neural\]"):
         extract_clip(clip, configured(tmp_path, preset="fast"))
+
+
+def test_the_worker_does_not_listen_on_its_standard_input():
+    """On Windows, SciPy would not load while it does."""
+    serve = (
+        "import os; from vadjax.preprocess.neural import server; "
+        "server.answer = lambda asked: asked | {'read': len(os.read(0, 1))}; server.main()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", serve], **pipes) as worker:
+        (timer := threading.Timer(60, worker.kill)).start()
+        send(worker.stdin, {"job": "echo"})
+        assert receive(worker.stdout) == {"job": "echo", "read": 0}
+        timer.cancel()
 
 
 def test_importing_loads_nothing_heavy():

@@ -1,5 +1,6 @@
 """The real libraries, with the smallest real weights; YOLO is built untrained."""
 
+import importlib.util
 import json
 import os
 import signal
@@ -134,6 +135,7 @@ def eager_yolo(tmp_path_factory):
         head.cv3[2][-1].bias.data[0] = head.cv4[2][-1].bias.data[:] = 3
         head.proto.cv3.bn.bias.data[:] = 3
         model.save(sys.argv[1])
+        YOLO(sys.argv[1]).export(format="torchscript", imgsz=96)
     """
     script(build, weights, check=True)
     return {"detector": str(weights), "segmenter": "detector", "classes": ("0",)}
@@ -171,6 +173,58 @@ def test_yolo_segmentation_weights_serve_in_one_pass(walk, tmp_path, eager_yolo)
             rows.box[:, :2], 2
         )
         assert np.diag(iou(extent, rows.box)).min() > 0.8
+
+
+def test_yolo_gets_an_input_that_suits_the_frame():
+    check = """
+        from vadjax.preprocess.neural.server import quieten_libraries
+        quieten_libraries()
+        from pathlib import Path
+        import numpy as np, torch
+        from vadjax.preprocess.neural.detectors import Yolo
+        yolo = Yolo(Path("yolo11n.yaml"), ["0"], torch.device("cpu"), 0, False)
+        network = yolo.model.predictor.model
+        network.register_forward_pre_hook(lambda _, given: print(given[0].shape[-1]))
+        for yolo.size, width in [(0, 320), (0, 856), (0, 1920), (1900, 320)]:
+            yolo([np.zeros((width // 10, width, 3), np.uint8)])
+    """
+    assert script(check, check=True).stdout.split() == ["640", "864", "1280", "1920"]
+
+
+def test_an_exported_model_runs_at_its_own_size_alone(walk, tmp_path, eager_yolo):
+    exported = eager_yolo | {"detector": eager_yolo["detector"].removesuffix("pt") + "torchscript"}
+    assert len(extract_clip(walk, configured(tmp_path, preset="fast", **exported)).tracks)
+    with pytest.raises(InputError, match="takes only pictures of 96 pixels"):
+        extract_clip(walk, configured(tmp_path, preset="fast", detector_size=640, **exported))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("foreign.onnx", b"\x08\x08", "is no export of Ultralytics"),
+        # The one entry of its metadata is names={0: 'person'}.
+        ("mine.onnx", b"r\x16\n\x05names\x12\x0d{0: 'person'}", "needs the Python package onnxr"),
+        ("broken.pt", b"junk", "is not a model that Ultralytics can run"),
+    ],
+)
+def test_weights_that_cannot_run_get_one_line(walk, tmp_path, name, content, cause):
+    if "package" in cause and importlib.util.find_spec("onnxruntime"):
+        pytest.skip("onnxruntime is installed")
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        extract_clip(walk, configured(tmp_path, preset="fast", detector=str(tmp_path / name)))
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="MPS cannot be hidden")
+def test_the_device_is_named_once_and_a_missing_gpu_is_a_warning():
+    unaided = """
+        import logging, sys
+        from vadjax.preprocess import load_segmenter
+        logging.basicConfig(stream=sys.stdout, level=logging.WARNING)
+        load_segmenter("fast"), load_segmenter("fast")
+    """
+    printed = script(unaided, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, check=True).stdout
+    assert printed.count("run on the CPU, as torch finds no usable GPU") == 1
 
 
 def test_ultralytics_is_offline_and_leaves_the_users_settings_alone(tmp_path):
@@ -225,6 +279,7 @@ def test_sam_takes_hub_weights_and_a_pth_alike(tmp_path):
         ({"detector": TINY}, "is no detector"),
         ({"detector": "mine.pt"}, "neither a file nor a model that Ultralytics publishes"),
         ({"segmenter": "detector"}, "needs YOLO segmentation weights"),
+        ({"detector_size": 8}, "give a long side of 64 to"),
         ({"device": "abacus"}, "not a torch device"),
     ],
 )

@@ -14,6 +14,7 @@ def defaults() -> dict[str, Any]:
             # The rest is for the neural presets alone.
             "classes": ("person",),  # The detector's classes to track.
             "detector": "",  # A hub name, a model folder or YOLO weights; empty for the preset's.
+            "detector_size": 0,  # The long side of the detector's input; 0 chooses it.
             "segmenter": "",  # Likewise, or a SAM .pth; "detector" takes a YOLO model's own masks.
             "reid": "",  # The network with which the paper's tracker tells people apart.
             "device": "auto",  # A torch device, such as "cpu" or "cuda:1".

@@ -5,6 +5,7 @@ import contextlib
 import importlib.util
 import itertools
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -28,6 +29,8 @@ from vadjax.tracks.boxes import Boxes
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
 
+log = logging.getLogger(__name__)
+
 MAX_BATCH_PIXELS = 50_000_000
 
 
@@ -36,12 +39,14 @@ class Worker:
 
     Attributes:
         in_use: The keys of the clips whose trackers the server is to keep.
+        announced: The values of `extract.device` for which the log has named the device.
     """
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
         self.lock = threading.Lock()
         self.keys, self.in_use = itertools.count(), set[int]()
+        self.announced: set[str] = set()
         atexit.register(self.stop)
 
     def new_key(self, owner: object) -> int:
@@ -51,6 +56,12 @@ class Worker:
         return key
 
     def call(self, job: str, networks: Networks, **arrays: Any) -> Message:
+        if job != "fetch" and networks.device not in self.announced:
+            _announce(networks.device, str(self._exchange("choose", networks)["device"]))
+            self.announced.add(networks.device)
+        return self._exchange(job, networks, **arrays)
+
+    def _exchange(self, job: str, networks: Networks, **arrays: Any) -> Message:
         with self.lock:
             process = self.process = self.process or _start()
             assert process.stdin and process.stdout
@@ -64,7 +75,8 @@ class Worker:
                 reply = receive(process.stdout)
             except BaseException as error:
                 self.stop()
-                if not isinstance(error, EOFError | BrokenPipeError):
+                # On Windows, a broken pipe is a plain OSError.
+                if not isinstance(error, EOFError | OSError):
                     raise
                 raise InputError(
                     f"the process that runs the networks ended with status {process.returncode}; "
@@ -80,9 +92,19 @@ class Worker:
     def stop(self) -> None:
         process, self.process = self.process, None
         if process:
-            with contextlib.suppress(BrokenPipeError), process:
+            with contextlib.suppress(OSError), process:
                 process.kill()
             process.wait()
+
+
+def _announce(asked: str, taken: str) -> None:
+    if (asked, taken) == ("auto", "cpu"):
+        log.warning(
+            "The neural networks run on the CPU, as torch finds no usable GPU: expect a second a "
+            "frame from the fast preset, and minutes from paper"
+        )
+    else:
+        log.info("The neural networks run on %s", taken)
 
 
 def _start() -> "subprocess.Popen[bytes]":

@@ -1,6 +1,7 @@
 """Object detectors: DETR through transformers, and YOLO through Ultralytics."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,22 +13,28 @@ from torchvision.ops import batched_nms, box_convert
 from vadjax.preprocess.neural.hardware import fast_precision, normalised
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
 from vadjax.preprocess.neural.networks import SetupError
+from vadjax.preprocess.neural.weights import loading
 from vadjax.tracks.tracing import cut
 
 # DETR's own input size. At three quarters of it, 3% of small people were lost.
 SHORT_SIDE, LONG_SIDE = 800, 1333
 DUPLICATE_IOU = 0.8
+# YOLO's usual input, and the largest that is chosen: beyond it, near objects outgrow what it knows.
+YOLO_SIDE, YOLO_MAX_SIDE = 640, 1280
+YOLO_STRIDE = 32
 
 
 class Detr:
     weak, confident = 0.3, 0.7
 
-    def __init__(self, folder: Path, classes: Sequence[str], device: torch.device) -> None:
+    def __init__(
+        self, folder: Path, classes: Sequence[str], device: torch.device, size: int
+    ) -> None:
         from transformers import DetrForObjectDetection
 
         model = DetrForObjectDetection.from_pretrained(folder).eval()
         self.ids, self.names = _class_ids(model.config.id2label, classes), np.array(classes)
-        self.device, self.dtype = device, fast_precision(device)
+        self.device, self.dtype, self.size = device, fast_precision(device), size
         _fold_batch_norms(model.model.backbone)
         model.model.to(self.dtype).backbone.to(memory_format=torch.channels_last)
         # In bfloat16 a box would move in steps of 1/256 of the frame.
@@ -38,6 +45,8 @@ class Detr:
     def __call__(self, images: Sequence[Rgb]) -> list[Detections]:
         height, width = images[0].shape[:2]
         zoom = min(SHORT_SIDE / min(height, width), LONG_SIDE / max(height, width))
+        if self.size:
+            zoom = self.size / max(height, width)
         sampling = cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR
         size = round(width * zoom), round(height * zoom)
         batch = np.stack([cv2.resize(image, size, interpolation=sampling) for image in images])
@@ -60,28 +69,42 @@ class Yolo:
     weak, confident = 0.1, 0.25
 
     def __init__(
-        self, file: Path, classes: Sequence[str], device: torch.device, masks: bool
+        self, file: Path, classes: Sequence[str], device: torch.device, size: int, masks: bool
     ) -> None:
         from ultralytics import YOLO
+        from ultralytics.nn.backends.base import BaseBackend
 
-        try:
-            self.model = YOLO(file)
-        except Exception as error:  # Whatever unpickling a foreign file raises.
+        exported = file.suffix not in (".pt", ".yaml")
+        if exported and "names" not in BaseBackend.read_metadata(file):
             raise SetupError(
-                f"{file} is not a model that Ultralytics can load ({type(error).__name__})"
-            ) from None
+                f"{file} is no export of Ultralytics, so its classes and outputs are unknown; "
+                "give .pt weights, or run it yourself and give its tracks as data.tracks"
+            )
+        with loading(file):
+            self.model = YOLO(file)
+            # An exported model is loaded only when it first runs.
+            self.model.predict(
+                np.zeros((64, 64, 3), np.uint8), imgsz=64, device=device, verbose=False
+            )
+        backend = self.model.predictor.model
+        if exported:
+            _check_export(file, backend, device, size)
+        if self.model.task not in ("detect", "segment", "pose"):
+            raise SetupError(f"{file} gives no upright boxes; its task is {self.model.task}")
         if masks and self.model.task != "segment":
             raise SetupError(f"{file} gives no masks; name a segmenter, or segmentation weights")
         self.ids = _class_ids(self.model.names, classes)
-        self.names, self.device, self.masks = (
-            dict(zip(self.ids, classes, strict=True)),
-            device,
-            masks,
+        self.names = dict(zip(self.ids, classes, strict=True))
+        self.device, self.size, self.masks = device, size, masks
+        self.trained = int(
+            np.max(getattr(backend, "imgsz", self.model.overrides.get("imgsz", YOLO_SIDE)))
         )
 
     def __call__(self, images: Sequence[Rgb]) -> list[Detections]:
+        side = self.size or max(self.trained, min(max(images[0].shape[:2]), YOLO_MAX_SIDE))
         results = self.model.predict(
             [np.ascontiguousarray(image[..., ::-1]) for image in images],
+            imgsz=YOLO_STRIDE * math.ceil(side / YOLO_STRIDE),
             conf=self.weak,
             classes=self.ids,
             device=self.device,
@@ -97,6 +120,19 @@ class Yolo:
             category = np.array([self.names[int(kind)] for kind in boxes.cls], str)
             found.append(Detections(boxes.xyxy, boxes.conf, category, patches))
         return found
+
+
+def _check_export(file: Path, backend: torch.nn.Module, device: torch.device, size: int) -> None:
+    """Refuses what Ultralytics would silently do otherwise."""
+    if size and not backend.dynamic and size != max(backend.imgsz):
+        raise SetupError(
+            f"{file} takes only pictures of {max(backend.imgsz)} pixels; leave "
+            f"extract.detector_size out, or export it with imgsz={size} or dynamic=True"
+        )
+    if backend.device.type != device.type:
+        raise SetupError(
+            f"{file} cannot run on {device}; install onnxruntime-gpu, or set extract.device=cpu"
+        )
 
 
 def _class_ids(known: Mapping[int, str], classes: Sequence[str]) -> list[int]:

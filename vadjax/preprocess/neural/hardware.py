@@ -21,6 +21,12 @@ def choose_device(name: str) -> torch.device:
         raise SetupError(f"extract.device={name} is not a torch device of this machine") from None
 
 
+def described(device: torch.device) -> str:
+    return (
+        f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)
+    )
+
+
 def fast_precision(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it; elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":

@@ -11,6 +11,7 @@ from vadjax.video.fingerprint import content_digest
 
 OWN_MASKS = "detector"
 YOLO_SUFFIXES = (".pt", ".yaml", ".onnx", ".engine", ".torchscript")
+MIN_DETECTOR_SIZE, MAX_DETECTOR_SIZE = 64, 8192
 PRESET_MODELS = {
     "fast": ("facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny", ""),
     "paper": ("yolo26x.pt", "facebook/sam-vit-huge", "timm/resnet18.a1_in1k"),
@@ -29,6 +30,7 @@ class Networks(NamedTuple):
     reid: str
     classes: tuple[str, ...]
     device: str
+    detector_size: int = 0
 
     @classmethod
     def of(cls, config: ConfigDict, detects: bool = True) -> "Networks":
@@ -47,14 +49,22 @@ class Networks(NamedTuple):
         classes = tuple(sorted({name.strip().lower() for name in part.classes}))
         if not classes:
             raise SetupError("extract.classes is empty; name at least one, such as person")
-        return cls(detector, segmenter, reid, classes, part.device)
+        if part.detector_size and not MIN_DETECTOR_SIZE <= part.detector_size <= MAX_DETECTOR_SIZE:
+            raise SetupError(
+                f"extract.detector_size is {part.detector_size}; give a long side of "
+                f"{MIN_DETECTOR_SIZE} to {MAX_DETECTOR_SIZE} pixels, or 0 to have it chosen"
+            )
+        return cls(detector, segmenter, reid, classes, part.device, part.detector_size)
 
     def settings(self) -> dict[str, Any]:
         """What the rows depend on. The device is left out, so that npz files can change hosts."""
         models = {
             role: _identity(getattr(self, role)) for role in ("detector", "segmenter", "reid")
         }
-        return models | {"classes": self.classes}
+        # Only YOLO's rows depend on a rule that chooses the size.
+        sized = self.detector_size or self.detector.endswith(YOLO_SUFFIXES)
+        size = {"detector_size": self.detector_size} if sized else {}
+        return models | {"classes": self.classes} | size
 
 
 def _located(name: str) -> str:
@@ -62,7 +72,7 @@ def _located(name: str) -> str:
     if name and name != OWN_MASKS and path.exists():
         return str(path.absolute())
     is_file = name.endswith((*YOLO_SUFFIXES, ".pth")) and len(path.parts) > 1
-    if is_file or name.endswith(".pth") or name.startswith(("/", ".", "~")):
+    if is_file or path.anchor or name.endswith(".pth") or name.startswith((".", "~")):
         raise SetupError(f"the weights {name} do not exist")
     return name
 

@@ -20,6 +20,7 @@ from ultralytics.utils.checks import check_yaml
 from vadjax.motion.picture import Affine
 from vadjax.preprocess.neural.hardware import normalised
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
+from vadjax.preprocess.neural.weights import loading
 from vadjax.tracks.boxes import Boxes, centres, clipped, sides
 
 CROP = (64, 128)
@@ -36,7 +37,8 @@ Embedder = Callable[[Rgb, Boxes], Float[np.ndarray, "box feature"]]
 def load_embedder(path: Path, device: torch.device) -> Embedder:
     """Appearance vectors from a file that Ultralytics can load, or a timm model's folder."""
     if not path.is_dir():
-        encoder = ReID(str(path), device=device)
+        with loading(path):
+            encoder = ReID(str(path), device=device)
         return lambda image, boxes: np.stack(
             encoder(
                 np.ascontiguousarray(image[..., ::-1]), np.hstack([centres(boxes), sides(boxes)])

@@ -34,6 +34,7 @@ def quieten_libraries() -> None:
         YOLO_CONFIG_DIR=str(settings),
         YOLO_VERBOSE="false",
         HF_HUB_DISABLE_TELEMETRY="1",
+        ORT_DISABLE_TELEMETRY="1",
         TRANSFORMERS_VERBOSITY="error",
         PYTORCH_ENABLE_MPS_FALLBACK="1",
     )
@@ -46,10 +47,12 @@ def detector(networks: Networks) -> Any:
     name, classes = networks.detector, networks.classes
     path, where = weights.fetch(name), hardware.choose_device(networks.device)
     if name.endswith(YOLO_SUFFIXES):
-        return detectors.Yolo(path, classes, where, networks.segmenter == OWN_MASKS)
+        return detectors.Yolo(
+            path, classes, where, networks.detector_size, networks.segmenter == OWN_MASKS
+        )
     if weights.model_type(path) != "detr":
         raise SetupError(f"{name} is no detector; extract.detector takes DETR or YOLO weights")
-    return detectors.Detr(path, classes, where)
+    return detectors.Detr(path, classes, where, networks.detector_size)
 
 
 @functools.lru_cache(maxsize=2)
@@ -75,6 +78,12 @@ def fetch(networks: Networks, request: Message) -> dict[str, Any]:
 
     names = {networks.detector, networks.segmenter, networks.reid} - {"", OWN_MASKS}
     return {"paths": [str(weights.fetch(name)) for name in sorted(names)]}
+
+
+def choose(networks: Networks, request: Message) -> dict[str, Any]:
+    from vadjax.preprocess.neural import hardware
+
+    return {"device": hardware.described(hardware.choose_device(networks.device))}
 
 
 def load(networks: Networks, request: Message) -> dict[str, Any]:
@@ -133,7 +142,7 @@ def _open_clip(request: Message) -> KeyFrames:
     return CLIPS[key]
 
 
-JOBS = {job.__name__: job for job in (fetch, load, segment, begin, track, save)}
+JOBS = {job.__name__: job for job in (fetch, choose, load, segment, begin, track, save)}
 
 
 def answer(request: Message) -> dict[str, Any]:
@@ -166,6 +175,8 @@ def main() -> None:
     quieten_libraries()
     requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
     pipe = os.fdopen(os.dup(0), "rb")
+    # On Windows, loading SciPy looks at standard input, and so would wait behind the listener.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=listen, args=(pipe, requests), daemon=True).start()
     while True:
         try:

@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -22,10 +24,9 @@ def fetch(name: str) -> Path:
             return _from_ultralytics(name)
         return [_from_hub(name, file) for file in HUB_FILES][-1].parent
     except Exception as error:  # The clients raise errors of many families.
-        cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
         raise SetupError(
-            f"the weights {name} cannot be fetched ({cause}); give a path, or fetch them where "
-            "there is a network with: python -m vadjax.extract --fetch"
+            f"the weights {name} cannot be fetched ({_cause(error)}); give a path, or fetch them "
+            "where there is a network with: python -m vadjax.extract --fetch"
         ) from None
 
 
@@ -34,6 +35,26 @@ def model_type(path: Path) -> str:
         return json.loads((path / "config.json").read_text(encoding="utf-8"))["model_type"]
     except (OSError, ValueError, KeyError):
         raise SetupError(f"{path} is not a model folder with a config.json") from None
+
+
+@contextmanager
+def loading(file: Path) -> Iterator[None]:
+    """Says in one line why Ultralytics could not load or run a file."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"{file} needs the Python package {error.name}, which the neural extra does not "
+            "bring; install it, or give .pt weights that Ultralytics trained"
+        ) from None
+    except Exception as error:  # Whatever a foreign file raises.
+        raise SetupError(
+            f"{file} is not a model that Ultralytics can run ({_cause(error)})"
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _from_hub(name: str, file: str) -> Path:
