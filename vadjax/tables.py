@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,16 @@ class Table:
 
     def fields(self) -> list[list[str]]:
         return [_split(row, self.delimiter) for row in self.rows]
+
+    def column(self, place: int) -> list[str]:
+        """One column's text, which is empty where a row is too short."""
+        mark = self.delimiter.strip(" ") or None
+        rows = (_split(r, self.delimiter) if '"' in r else r.split(mark) for r in self.rows)
+        return [row[place].strip() if place < len(row) else "" for row in rows]
+
+    def only(self, keep: Bool[np.ndarray, " row"]) -> "Table":
+        rows, lines = list(compress(self.rows, keep)), list(compress(self.lines, keep))
+        return replace(self, rows=rows, lines=lines)
 
     def fields_ending_in_text(self, columns: int) -> list[list[str]]:
         """Column number `columns` may hold semicolons, as a MOTS mask does."""
@@ -146,6 +157,11 @@ def read_table(path: Path) -> Table:
     return Table(path, _header(heading, rows, delimiter), rows, lines, delimiter)
 
 
+def as_number(field: str) -> float:
+    """NaN for anything but a number."""
+    return float(field.replace(",", ".")) if _is_number(field) else np.nan
+
+
 def _is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
@@ -191,6 +207,9 @@ def _header_delimiter(path: Path, heading: list[str]) -> str:
 
 def _header(heading: list[str], rows: list[str], delimiter: str) -> list[str]:
     """The last line above the rows that has too many fields to be a title or a remark."""
-    needed = min(len(_split(rows[0], delimiter)), 3) if rows else 1
+    width = len(_split(rows[0], delimiter)) if rows else 1
     lines = (_split(line.lstrip("# "), delimiter) for line in reversed(heading))
-    return next((names for names in lines if sum(map(bool, names)) >= needed), [])
+    wide = [names for names in lines if sum(map(bool, names)) >= min(width, 3)]
+    # A row of units may stand below it.
+    named = [n for n in wide if len(n) == width and any(_plain(x).startswith("frame") for x in n)]
+    return next(iter(named + wide), [])

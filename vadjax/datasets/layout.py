@@ -7,7 +7,7 @@ from vadjax.datasets.inputs import clip_name, sources_in
 from vadjax.errors import InputError
 from vadjax.video.read import visible
 
-_NOT_DATA = ("readme", "license", "licence")
+NOT_DATA = ("readme", "license", "licence")
 
 
 def find(root: Path | None, *paths: str) -> Path | None:
@@ -27,7 +27,7 @@ def subfolders(folder: Path | None) -> list[Path]:
 
 def files_in(folder: Path | None, *suffixes: str) -> dict[str, Path]:
     files = [path for path in _entries(folder) if path.suffix.lower() in suffixes]
-    return _by_name([path for path in files if path.stem.lower() not in _NOT_DATA])
+    return _by_name([path for path in files if path.stem.lower() not in NOT_DATA])
 
 
 def clips_in(folder: Path | None) -> dict[str, Path]:

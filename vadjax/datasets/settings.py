@@ -1,5 +1,6 @@
 """The data settings that every reader shares, checked."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,12 +8,15 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from vadjax.clip import Area, Clip
-from vadjax.datasets.layout import files_in, find
+from vadjax.datasets.inputs import is_video
+from vadjax.datasets.layout import NOT_DATA, files_in, find
 from vadjax.errors import InputError, some
 from vadjax.storage import user_path
-from vadjax.tables import read_table
-from vadjax.video.read import checked_rate, probe
+from vadjax.tracks.mot import tracked_length as tracked_length
+from vadjax.video.read import checked_rate, probe, visible
 from vadjax.video.sizes import MAX_SIDE, MIN_SIDE
+
+log = logging.getLogger(__name__)
 
 
 def ignored_areas(config: ConfigDict) -> tuple[Area, ...]:
@@ -73,10 +77,24 @@ def track_files(config: ConfigDict, split: str) -> dict[str, Path] | None:
     if not root.is_dir():
         raise InputError(f"data.tracks is {root}, which is not a folder")
     if find(root, "train", "test"):
-        return files_in(find(root, split), ".txt", ".csv")
+        return _track_files_in(find(root, split))
     if config.data.name != "folder":
         raise InputError(f"{root} has no train or test folder; data.tracks needs them")
-    return files_in(root, ".txt", ".csv")
+    return _track_files_in(root)
+
+
+def _track_files_in(folder: Path | None) -> dict[str, Path]:
+    files = files_in(folder, ".txt", ".csv")
+    others = [
+        path.name
+        for path in (visible(folder) if folder and folder.is_dir() else ())
+        if path.stem not in files and path.stem.lower() not in NOT_DATA and not is_video(path)
+    ]
+    if others and not files:
+        raise InputError(f"{folder} holds {some(others, 3)}; track files are <clip>.txt or .csv")
+    if others:
+        log.warning("%s: not read, as track files end in .txt or .csv: %s", folder, some(others))
+    return files
 
 
 def with_tracks(clips: list[Clip], config: ConfigDict, split: str, notes: list[str]) -> list[Clip]:
@@ -87,9 +105,3 @@ def with_tracks(clips: list[Clip], config: ConfigDict, split: str, notes: list[s
     if untracked := [clip.name for clip in clips if clip.name not in tracks]:
         notes.append(f"{split} clips with no track file are left out: {some(untracked)}")
     return [replace(clip, tracks=tracks[clip.name]) for clip in clips if clip.name in tracks]
-
-
-def tracked_length(path: Path) -> int:
-    """The last frame in a MOT or MOTS file, which counts from 1."""
-    table = read_table(path)
-    return int(table.numbers(table.positions(1), ragged=True).max(initial=1))

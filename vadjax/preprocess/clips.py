@@ -19,7 +19,7 @@ from vadjax.footage import Footage
 from vadjax.motion.ego import STILL, CameraTracker
 from vadjax.preprocess.presets import track_sensor, track_settings
 from vadjax.preprocess.progress import Progress
-from vadjax.preprocess.ready import check_length, ready_tracks
+from vadjax.preprocess.ready import check_length, ready_tracks, warn_of_drops
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.preprocess.state import flattened, nested
 from vadjax.storage import cache_folder
@@ -56,7 +56,7 @@ def extraction(
     for source in (clip.video, clip.tracks):
         if source and not source.exists():
             raise InputError(f"{source} does not exist")
-    path = npz_path(clip, config, outlines)
+    path, made = npz_path(clip, config, outlines), None
     if not path.exists():
         work = path.parent / ".work"
         work.mkdir(parents=True, exist_ok=True)
@@ -69,8 +69,9 @@ def extraction(
                     made = _from_video(track_sensor(clip, config, outlines), progress, read)
                 save_extraction(path, made, track_settings(clip, config, outlines))
                 progress.clear()
-                return made
-    return load_extraction(path, clip)
+    made = made or load_extraction(path, clip)
+    warn_of_drops(clip, made.dropped)
+    return made
 
 
 def npz_path(clip: Clip, config: ConfigDict, outlines: bool) -> Path:

@@ -14,7 +14,7 @@ from vadjax.tables import read_table
 from vadjax.tracks.mot import holds_masks
 
 # Raise a number whenever that extractor would give other rows, so that no stale npz is reused.
-VERSIONS = {"ready": 2, "motion": 5, "fast": 2, "paper": 2}
+VERSIONS = {"ready": 3, "motion": 5, "fast": 2, "paper": 2}
 
 
 def track_sensor(clip: Clip, config: ConfigDict, outlines: bool = True) -> TrackSensor:
@@ -30,6 +30,8 @@ def track_sensor(clip: Clip, config: ConfigDict, outlines: bool = True) -> Track
 def track_settings(clip: Clip, config: ConfigDict, outlines: bool = True) -> dict[str, Any]:
     preset = "ready" if _as_given(clip, outlines) else config.extract.preset
     settings = {"preset": preset, "version": VERSIONS[preset]}
+    if clip.tracks and preset != "ready":
+        settings["ready"] = VERSIONS["ready"]
     if preset in PRESET_MODELS:
         settings |= Networks.of(config, detects=clip.tracks is None).settings()
     return settings

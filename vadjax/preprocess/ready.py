@@ -1,5 +1,6 @@
 """Ready tracks from a MOT or MOTS file, in place of detection."""
 
+import logging
 from collections import Counter
 from dataclasses import replace
 
@@ -10,10 +11,12 @@ from vadjax.errors import InputError
 from vadjax.motion.picture import Affine
 from vadjax.preprocess.moving.sensor import ForegroundSensor
 from vadjax.preprocess.sensor import TrackSensor, check_crowd, watched_rows
-from vadjax.tracks.mot import read_tracks
+from vadjax.tracks.mot import DROPS, read_tracks
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
 from vadjax.video.sizes import reduced_size
+
+log = logging.getLogger(__name__)
 
 
 def ready_tracks(clip: Clip, dropped: Counter[str]) -> Tracks:
@@ -23,6 +26,12 @@ def ready_tracks(clip: Clip, dropped: Counter[str]) -> Tracks:
     tracks = tracks.between(clip.start, np.iinfo(np.int32).max if clip.stop is None else clip.stop)
     check_crowd(np.unique(tracks.frame, return_counts=True)[1].max(initial=0), clip.tracks)
     return watched_rows(replace(tracks, frame=tracks.frame - clip.start), clip, dropped)
+
+
+def warn_of_drops(clip: Clip, dropped: Counter[str]) -> None:
+    counts = [f"{dropped[reason]} ({reason})" for reason in DROPS if dropped[reason]]
+    if clip.tracks and counts:
+        log.warning("%s: rows left out: %s", clip.tracks, ", ".join(counts))
 
 
 def check_length(tracks: Tracks, clip: Clip, frames: int) -> None:

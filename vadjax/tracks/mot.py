@@ -1,4 +1,4 @@
-"""MOTChallenge text files: MOT boxes and MOTS masks. Their frames count from 1."""
+"""MOTChallenge text files: MOT boxes and MOTS masks."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,16 +6,20 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from pycocotools import mask as rle
 
+from vadjax.errors import InputError
 from vadjax.storage import atomic
-from vadjax.tables import Table, read_table
+from vadjax.tables import Table, as_number, read_table
 from vadjax.tracks.boxes import sides
+from vadjax.tracks.columns import columns_of, corners, flags_and_classes
 from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
 
-MOT_COLUMNS = ("frame", "id", "left", "top", "width", "height")
+# Why a file's rows are left out.
+DROPS = NO_ID, IGNORED, EMPTY = "no track id", "flagged to be ignored", "empty box"
+_NO_ID = {"", "nan", "none", "null", "na", "n/a", "<na>"}
 MOTS_CLASSES = {0: "object", 1: "car", 2: "person"}
 MOTS_IGNORED_CLASS = 10
 _LARGEST = np.iinfo(np.int32).max
@@ -23,6 +27,8 @@ _LARGEST = np.iinfo(np.int32).max
 
 def holds_masks(table: Table) -> bool:
     """MOTS rows end in a run-length string where MOT rows have the box's height."""
+    if len(table.header) > 6:
+        return False
     fields = table.rows[0].split(table.delimiter.strip(" ") or None) if table.rows else []
     last = "".join(fields[5:6]).strip('"+- ')
     return last.lower() not in ("nan", "inf") and bool(set(last) - set("0123456789+-.,eE"))
@@ -31,39 +37,74 @@ def holds_masks(table: Table) -> bool:
 def read_tracks(path: Path, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
     """The rows of either format, with frames from 0. Masks are traced; boxes get no outline."""
     table = read_table(path)
-    tracks = _mots(table, size, dropped) if holds_masks(table) else _mot(table)
-    real = sides(tracks.box).min(axis=1) > 0
-    if not real.all():
-        dropped["empty box"] += int((~real).sum())
+    tracks = (_mots if holds_masks(table) else _mot)(table, size, dropped)
+    real = _counted(sides(tracks.box).min(axis=1) > 0, EMPTY, dropped)
     order = np.lexsort((tracks.track, tracks.frame))
     return tracks[order[real[order]]]
 
 
-def _identities(table: Table, numbers: Float[np.ndarray, "row col"]) -> tuple[np.ndarray, ...]:
+def tracked_length(path: Path) -> int:
+    """How many frames a file covers, up to that of its last row."""
+    table = read_table(path)
+    frames = _frames(table, 0 if holds_masks(table) else None)
+    return int(frames.max(initial=0)) + 1
+
+
+def _counted(
+    keep: Bool[np.ndarray, " row"], reason: str, dropped: Counter[str]
+) -> Bool[np.ndarray, " row"]:
+    dropped += Counter({reason: int((~keep).sum())})
+    return keep
+
+
+def _frames(table: Table, place: int | None = None) -> Float[np.ndarray, " row"]:
+    """From 0. The format counts from 1, but a file that has a frame 0 cannot."""
+    place = columns_of(table).places["frame"] if place is None else place
+    frames = table.numbers([place], ragged=True)[:, 0]
+    table.require(frames >= 0, "the frame is negative")
+    return frames - frames.all()
+
+
+def _identities(
+    table: Table, frame: Float[np.ndarray, " row"], track: Float[np.ndarray, " row"]
+) -> tuple[np.ndarray, np.ndarray]:
     """The frame and track columns, checked."""
-    pairs = numbers[:, :2]
+    pairs = np.column_stack([frame, track])
     whole = (pairs == pairs.round()) & (np.abs(pairs) < _LARGEST)
     table.require(whole.all(axis=1), "the frame and the track id must be whole numbers")
     frame, track = pairs.astype(np.int32).T
-    table.require(frame >= 1, "frames count from 1 in MOT and MOTS files")
-    table.require(track >= 0, "the row has no track id; these are detections, not tracks")
     first = np.zeros(len(frame), bool)
     first[np.unique(frame.astype(np.int64) << 32 | track, return_index=True)[1]] = True
     table.require(first, "this track already has a row for this frame")
-    return frame - 1, track
+    return frame, track
 
 
-def _mot(table: Table) -> Tracks:
-    numbers = table.numbers(table.positions(MOT_COLUMNS))
-    corner, count = numbers[:, 2:4], len(numbers)
-    table.require((numbers[:, 4:] >= 0).all(axis=1), "the width or height is negative")
-    box = np.hstack([corner, corner + numbers[:, 4:]]).astype(np.float32)
+def _with_id(table: Table, place: int, dropped: Counter[str]) -> Bool[np.ndarray, " row"]:
+    ids = table.column(place)
+    lacking = {text for text in set(ids) if text.lower() in _NO_ID or as_number(text) < 0}
+    keep = np.array([text not in lacking for text in ids], bool)
+    if ids and not keep.any():
+        raise InputError(f"{table.path}: no row has a track id; these are detections, not tracks")
+    return _counted(keep, NO_ID, dropped)
+
+
+def _mot(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
+    columns, frame = columns_of(table), _frames(table)
+    keep = _with_id(table, columns.places["id"], dropped)
+    table, frame = table.only(keep), frame[keep]
+    numbers = table.numbers([columns.places[name] for name in ("id", *columns.box)])
+    ignored, category = flags_and_classes(table, columns)
+    keep = _counted(~ignored, IGNORED, dropped)
+    table, numbers, count = table.only(keep), numbers[keep], int(keep.sum())
+    box = corners(table, columns, numbers[:, 1:], size).astype(np.float32)
     outline, boundary = np.zeros((count, 0, 2), np.float16), np.zeros(count, np.int32)
-    frame, track = _identities(table, numbers)
-    return Tracks(frame, track, np.full(count, "person"), box, outline, boundary)
+    frame, track = _identities(table, frame[keep], numbers[:, 0])
+    return Tracks(frame, track, category[keep], box, outline, boundary)
 
 
 def _mots(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
+    frames, keep = _frames(table, 0), _with_id(table, 1, dropped)
+    table = table.only(keep)
     rows = table.fields_ending_in_text(6)
     whole = np.array([len(row) == 6 and "".join(row[:5]).isdecimal() for row in rows])
     table.require(whole, "a MOTS row is: frame id class height width mask")
@@ -72,9 +113,9 @@ def _mots(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
         (numbers[:, 3:] == size[::-1]).all(axis=1),
         f"the mask's size is not the clip's, {size[0]}x{size[1]}",
     )
-    frame, track = _identities(table, numbers)
-    parts = []
-    for row in np.flatnonzero(numbers[:, 2] != MOTS_IGNORED_CLASS).tolist():
+    frame, track = _identities(table, frames[keep], numbers[:, 1])
+    parts, heeded = [], _counted(numbers[:, 2] != MOTS_IGNORED_CLASS, IGNORED, dropped)
+    for row in np.flatnonzero(heeded).tolist():
         patch = _decoded(rows[row][5], size)
         if patch is None:
             raise table.error(row, "the mask is not valid run-length code")
