@@ -250,9 +250,11 @@ def test_stanford_drone(tmp_path):
     text(tmp_path / "annotations/gates/video0/annotations.txt", "".join(lines))
     with pytest.raises(InputError, match="name the frames to learn from"):
         load("stanford_drone", tmp_path)
-    dataset = load("stanford_drone", tmp_path, normal_frames=(1, 3), clips=("gates_video0",))
+    with pytest.raises(InputError, match=r"frames in gates_video0 .* normal range is \(5, 8\)"):
+        load("stanford_drone", tmp_path, normal_frames=(1, 3))
+    dataset = load("stanford_drone", tmp_path, normal_frames=(2, 3), clips=("gates_video0",))
     spans = [(clip.scene, clip.start, clip.stop) for clip in dataset.train + dataset.test]
-    assert spans == [("gates_video0", 1, 3), ("gates_video0", 3, None)]
+    assert spans == [("gates_video0", 2, 3), ("gates_video0", 3, None)]
     truth = dataset.truth["gates_video0"]
     assert (truth.frames, anomalous(truth), truth.derived) == (5, [1], True)
     assert dataset.labels.startswith("derived")
@@ -265,6 +267,8 @@ def test_okutama(tmp_path):
     lines = [f'0 800 675 1600 1350 {n} 0 0 1 "Person" {action}\n' for n, action in actions.items()]
     text(root / "Labels/SingleActionTrackingLabels/3840x2160/1.1.10.txt", "".join(lines))
     text(root / "Labels/MultiActionLabels/3840x2160/1.1.10.txt", lines[0])
+    with pytest.raises(InputError, match="labels mark some of those frames"):
+        load("okutama", tmp_path, normal_frames=(0, 5))
     dataset = load("okutama", tmp_path, normal_frames=(0, 2))
     assert [(clip.name, clip.fps) for clip in dataset.test] == [("1.1.10", 30)]
     assert anomalous(dataset.truth["1.1.10"]) == [2, 9]
