@@ -167,6 +167,18 @@ def test_anonymized_is_claimed_only_if_every_video_is(tmp_path):
     assert "Anonymized" not in words and "picture shows in: older." in words
 
 
+@pytest.mark.parametrize("inside", ["", "results"])
+@pytest.mark.parametrize("name", ["hidden", "another"])
+def test_camera_pictures_end_the_claim_before_the_next_page(tmp_path, inside, name):
+    video, out = grey_ramp(tmp_path / "in.mp4", 3), tmp_path / inside
+    folder = write_clip(out, "hidden", scored(bumps(3)), video, anonymize=True)
+    page = write_page(tmp_path, [folder], trained())
+    write_clip(out, name, scored(bumps(3)), video, anonymize=True)
+    assert "Anonymized" in Page(page).words
+    write_clip(out, name, scored(bumps(3)), video)
+    assert "Anonymized" not in Page(page).words and Page(page).names == ["hidden"]
+
+
 def test_the_page_says_whether_training_supports_the_rate(tmp_path):
     short, long = (written(tmp_path, trained(hours)).words for hours in (0.1, 1.0))
     assert "Set for 6 false alarms an hour Too little" in short and "No, needs 30 min" in short

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vadjax.metrics import Curve
 from vadjax.report.folders import UNREADABLE, read_clip
 from vadjax.report.papers import paper_rows
+from vadjax.report.privacy import PAGE, PAGE_LOCK
 from vadjax.report.results import FACTS
 from vadjax.report.thresholds import alarm_settings
 from vadjax.report.wording import FILTERS
@@ -39,9 +40,9 @@ def write_page(
     out: Path, folders: Iterable[Path], model: Model, benchmark: Benchmark | None = None
 ) -> Path:
     """Shards take turns from listing to writing, so the last page has the clips of them all."""
-    page = out / "report.html"
+    page = out / PAGE
     out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".report.lock"), atomic(page) as partial:
+    with FileLock(out / PAGE_LOCK), atomic(page) as partial:
         clips, left_out = _ranked_clips(list(folders), out)
         text = _render(
             clips=clips,

@@ -1,5 +1,6 @@
 """One clip's folder of results, written as they come."""
 
+import logging
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -13,14 +14,19 @@ from filelock import FileLock
 from jaxtyping import Bool
 
 from vadjax.clip import Clip
-from vadjax.errors import InputError
+from vadjax.errors import InputError, some
+from vadjax.regions import NO_TRACK
 from vadjax.report.options import ReportOptions
 from vadjax.report.overlay import POSTER, VIDEO, overlay_video
+from vadjax.report.privacy import withdraw_claims
+from vadjax.report.wording import counted
 from vadjax.scoring.alarms import AlarmRule, merged_runs
 from vadjax.scoring.events import Event, EventFinder
 from vadjax.scoring.loop import Scored
 from vadjax.scoring.model import Model
 from vadjax.storage import atomic, write_json
+
+log = logging.getLogger(__name__)
 
 SCORES, REGIONS, EVENTS, FACTS = "scores.csv", "regions.csv", "events.json", "clip.json"
 _FILES = (SCORES, REGIONS, EVENTS, VIDEO, POSTER, FACTS)  # In the order in which they appear.
@@ -50,6 +56,7 @@ class ClipResults:
         self._work, self._frames = out / ".work", 0
         self._draft = self.folder if live else self._work / "drafts" / clip.name
         self._ended: list[Event] = []
+        self._seen_tracks, self._scored_tracks = set[int](), set[int]()
         self.truth: Bool[np.ndarray, " frame"] | None = None
         self.notes: list[str] = []
 
@@ -69,6 +76,7 @@ class ClipResults:
             self._scores, self._regions = map(self._table, _HEADERS)
             self._draw = None
             if self._options.video and self._clip.video:
+                self._withdraw_claims()
                 video = overlay_video(self._draft, self._clip, self._threshold, self._options)
                 self._draw = self._files.enter_context(video)
             self._turn = self._turn.pop_all()
@@ -93,6 +101,9 @@ class ClipResults:
         if self._draw:
             self._draw(scored)
         self._frames += len(frames)
+        if not self._live:
+            self._seen_tracks.update(scored.tracks.track.tolist())
+            self._scored_tracks.update(regions.track.tolist())
         return self._noted(self._finder.push(scored))
 
     def through(self, results: Iterable[Scored]) -> Iterator[Scored]:
@@ -119,11 +130,30 @@ class ClipResults:
         with self._turn:
             self._files.close()
             self._write_events()
+            self._note_unscored()
             self._write_facts()
             if not self._live:
                 self._publish()
 
+    def _note_unscored(self) -> None:
+        """Regions of no track, such as the motion cue's, cover whatever moves."""
+        unscored = sorted(self._seen_tracks - self._scored_tracks)
+        if unscored and NO_TRACK not in self._scored_tracks:
+            self.notes.append(
+                f"Not scored, as too short or small for the method: {len(unscored)} of "
+                f"{counted(len(self._seen_tracks), 'track')} (id {some(list(map(str, unscored)))})."
+            )
+            # A benchmark's many clips would flood the log.
+            if self.truth is None:
+                log.warning("%s: %s", self._clip.name, self.notes[-1])
+
+    def _withdraw_claims(self) -> None:
+        if not self._options.anonymize:
+            withdraw_claims(self.folder.parent)
+
     def _publish(self) -> None:
+        if self._draw:  # Another command may have written a page meanwhile.
+            self._withdraw_claims()
         self.folder.mkdir(exist_ok=True)
         # An earlier run's video may show the people that this one is to hide.
         for name in (FACTS, VIDEO, POSTER):
