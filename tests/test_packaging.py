@@ -74,7 +74,10 @@ def test_an_install_runs_the_demo_and_a_shipped_config(repository, tmp_path_fact
     )
     trained = json.loads((work / source / "metrics.json").read_text())
     assert trained["auc"] > 0.7
-    for flags in (["--no-video"], [f"--predictions={source}/predictions"]):
-        run(script, "evaluate", f"--workdir={source}", *flags, **options)
-        again = json.loads((work / source / "metrics.json").read_text())
+    for flag, folder in (
+        ("--no-video", ""),
+        (f"--predictions={source}/predictions", "evaluations/predictions"),
+    ):
+        run(script, "evaluate", f"--workdir={source}", flag, **options)
+        again = json.loads((work / source / folder / "metrics.json").read_text())
         assert (again["auc"], again["rbdc"]) == (trained["auc"], trained["rbdc"])

@@ -3,6 +3,7 @@
 Examples:
   vadjax evaluate --workdir=runs/tae_avenue
   vadjax evaluate --workdir=out --predictions=theirs --config.data.name=shanghaitech
+In a run's folder, the metrics of --predictions=P go to evaluations/P/metrics.json.
 """
 
 import argparse
@@ -14,21 +15,31 @@ from vadjax.errors import InputError
 from vadjax.storage import user_path
 
 
-def _evaluate(flags: argparse.Namespace) -> None:
+def _evaluate_predictions(flags: argparse.Namespace) -> None:
     from vadjax.config import override
     from vadjax.pipeline import runs
-    from vadjax.pipeline.benchmarking import evaluate_predictions, evaluate_run
+    from vadjax.pipeline.benchmarking import evaluate_predictions
 
     is_run = (flags.workdir / runs.CONFIG).exists()
+    stored = is_run and not flags.config
+    config = (
+        override(runs.read_config(flags.workdir), flags.overrides) if stored else config_from(flags)
+    )
+    for name in flags.overrides:
+        if name == "data.ignore" or not name.startswith(("data.", "score.smoothing")):
+            raise InputError(f"config.{name} does not apply to --predictions; leave it out")
+    # A run's own metrics.json stays.
+    out = flags.workdir / "evaluations" / flags.predictions.stem if is_run else flags.workdir
+    with runs.locked(flags.workdir):
+        evaluate_predictions(config, flags.predictions, out, "score.smoothing" in flags.overrides)
+
+
+def _evaluate(flags: argparse.Namespace) -> None:
+    from vadjax.pipeline import runs
+    from vadjax.pipeline.benchmarking import evaluate_run
+
     if flags.predictions:
-        stored = is_run and not flags.config
-        config = (
-            override(runs.read_config(flags.workdir), flags.overrides)
-            if stored
-            else config_from(flags)
-        )
-        with runs.locked(flags.workdir):
-            evaluate_predictions(config, flags.predictions, flags.workdir)
+        _evaluate_predictions(flags)
         return
     movable = ("data.", "extract.dir", "extract.device")
     if flags.config or not all(name.startswith(movable) for name in flags.overrides):

@@ -142,6 +142,22 @@ def test_foreign_scores_are_taken_as_they_are(dataset, tmp_path):
         assert not {"rbdc", "pixel_eer"} & set(result)
 
 
+def test_scores_are_smoothed_on_request_and_a_runs_only_once(dataset, tmp_path):
+    found = prediction([12])
+    write_predictions(tmp_path / "ours", "a", found)
+    np.savez(tmp_path / "theirs.npz", a=found.raw)
+    for source in ("ours", "theirs.npz"):
+        again, protocol = read_predictions(tmp_path / source, dataset, 0.2, smooth_scores=True)
+        np.testing.assert_allclose(again["a"].score, metrics.smooth(found.raw, 2), rtol=1e-6)
+        assert protocol["smoothing"] == "Gaussian of 0.2 s"
+
+
+def test_a_header_may_rename_and_reorder_a_boxs_columns(dataset, tmp_path):
+    (tmp_path / "a.csv").write_text("frame,conf,score,x1,x2,y1,y2\n3,0.5,7,1,2,8,9")
+    regions = read_predictions(tmp_path, dataset, 0)[0]["a"].regions
+    assert (regions.box.tolist(), regions.score.tolist()) == ([[1, 8, 2, 9]], [7])
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
@@ -154,6 +170,7 @@ def test_foreign_scores_are_taken_as_they_are(dataset, tmp_path):
         ({"a.txt": "0.5,1,1,2,2,1"}, "not a whole number"),
         ({"a.txt": "0,10,10,2,2,1"}, "not a width and a height"),
         ({"a.txt": "frame,x,y,w,h,score\n0,1,1,20,20,1"}, "not a width and a height"),
+        ({"a.txt": "0,.1,.1,.2,.2,1"}, "not shares of the frame"),
         ({"a.txt": "1,1,5,5,20,20,1,-1,-1,-1"}, "the columns must be"),
         ({"a.npy": np.full(20, np.nan)}, "NaN or infinite at frame 0"),
         ({"a.npy": np.zeros(16)}, "16 scores, but the clip has 20"),

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import json
 import math
 import runpy
 from collections.abc import Iterable, Mapping
@@ -92,6 +93,11 @@ def _read(source: str | Path) -> ConfigDict:
                 f"{source} is neither a file nor a shipped config{suggestion(path.stem, shipped)}"
             )
         path = shipped[path.stem]
+    if path.suffix.lower() == ".json":
+        try:
+            return restore_config(json.loads(path.read_bytes())["config"])
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(f"{path} is damaged, or is not a run's config.json") from None
     try:
         return runpy.run_path(str(path))["get_config"]()
     except Exception as error:

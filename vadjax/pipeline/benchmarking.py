@@ -68,9 +68,13 @@ def evaluate_run(
     return evaluate_model(replace(model, config=config), open_dataset(config), workdir, options)
 
 
-def evaluate_predictions(config: ConfigDict, source: Path, workdir: Path) -> dict[str, Any]:
+def evaluate_predictions(
+    config: ConfigDict, source: Path, workdir: Path, smooth_scores: bool = False
+) -> dict[str, Any]:
     dataset = load_dataset(config)
-    metrics = evaluate(dataset, *read_predictions(source, dataset, config.score.smoothing))
+    found, protocol = read_predictions(source, dataset, config.score.smoothing, smooth_scores)
+    log.info("Frame scores: %s; smoothing: %s", protocol["frame_scores"], protocol["smoothing"])
+    metrics = evaluate(dataset, found, protocol)
     _publish(metrics, workdir)
     return metrics
 

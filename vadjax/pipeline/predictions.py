@@ -18,6 +18,7 @@ from vadjax.metrics.frames import frame_scores, smooth
 from vadjax.regions import Heat, Regions
 from vadjax.storage import atomic, user_path
 from vadjax.tables import read_table
+from vadjax.tracks.columns import meaning_of
 
 COLUMNS = ("frame", "x_min", "y_min", "x_max", "y_max", "score")
 # The subfolder for what the field's formats cannot hold: unsmoothed scores and heat.
@@ -52,12 +53,13 @@ def write_predictions(folder: Path, name: str, prediction: Prediction) -> None:
 
 
 def read_predictions(
-    folder: Path, dataset: Dataset, smoothing_seconds: float
+    folder: Path, dataset: Dataset, smoothing_seconds: float, smooth_scores: bool = False
 ) -> tuple[dict[str, Prediction], dict[str, Any]]:
     """The predictions by clip, and the entries of `protocol` that say what was done to them.
 
     `folder` holds `<clip>.npy` scores, `<clip>.txt` boxes or both, or is one `.npz` file with an
-    array of scores for each clip. Scores are taken as they are; without them, they come from boxes.
+    array of scores for each clip. Scores are taken as they are, unless `smooth_scores`. Without
+    them, they come from the boxes, and are smoothed.
     """
     folder = user_path(folder)
     scores = {
@@ -77,17 +79,28 @@ def read_predictions(
             f"{folder} has boxes for some clips, but not for {some(unboxed)}; "
             "add an empty .txt file for a clip with no detections"
         )
-    if not scores:
-        predictions, protocol = _from_boxes(boxes, dataset, smoothing_seconds)
-    else:
-        details = files_in(folder / DETAILS, ".npz")
+    details = files_in(folder / DETAILS, ".npz") if scores else {}
+    if scores:
         predictions = {
             name: _with_details(Prediction(score, score, boxes.get(name)), details.get(name))
             for name, score in scores.items()
         }
-        if details:
-            return predictions, {"frame_scores": "as a run of vadjax smoothed and saved them"}
-        protocol = {"frame_scores": "as given", "smoothing": "none added", "scaling": "none added"}
+        origin = "as a run of vadjax saved them" if details else "as given"
+    else:
+        predictions, origin = _from_boxes(boxes, dataset)
+    protocol: dict[str, Any] = {
+        "frame_scores": origin,
+        "smoothing": "the run's own" if details else "none added",
+        "scaling": "none added",
+    }
+    if smooth_scores or not scores:
+        rates = {clip.name: clip.fps for clip in dataset.test}
+        for name, found in predictions.items():
+            sigma = smoothing_seconds * rates.get(name, dataset.fps)
+            predictions[name] = found._replace(score=smooth(found.raw, sigma))
+        protocol["smoothing"] = f"Gaussian of {smoothing_seconds:g} s"
+    if details:
+        return predictions, protocol
     # Which videos are at hand says nothing about predictions that were made elsewhere.
     return predictions, protocol | {"partial": len(predictions) < dataset.test_clips, "notes": []}
 
@@ -129,12 +142,17 @@ def _checked_scores(array: np.ndarray, source: str, frames: int) -> Float[np.nda
 
 def _read_boxes(path: Path, frames: int) -> Regions:
     table = read_table(path)
-    rows = table.numbers(table.positions(COLUMNS))
-    if not table.header and table.rows and len(table.first_fields()) > len(COLUMNS):
-        raise table.error(0, f"the columns must be {','.join(COLUMNS)}, or named in a header")
-    header = {name.lower() for name in table.header}
-    if header & {"w", "width", "bb_width"} and not header & {"x_max", "xmax"}:
+    # A header may give the corners other names, and the columns another order.
+    header = ["score" if name.lower() == "score" else meaning_of(name) for name in table.header]
+    if {"width", "centre_x"} & set(header) and "right" not in header:
         raise InputError(f"{path}: boxes are two corners, not a width and a height")
+    meanings = ("frame", "left", "top", "right", "bottom", "score" if "score" in header else "flag")
+    named = set(meanings) <= set(header)
+    rows = table.numbers(list(map(header.index, meanings)) if named else table.positions(COLUMNS))
+    if not table.header and len(table.first_fields()) > len(COLUMNS):
+        raise table.error(0, f"the columns must be {','.join(COLUMNS)}, or named in a header")
+    if rows[:, 1:5].any() and rows[:, 1:5].max() <= 1.5:
+        raise InputError(f"{path}: boxes are in pixels, not shares of the frame")
     check_boxes(table, rows[:, 0], rows[:, 1:5], frames)
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     # Scores keep their precision: rounding them would make ties.
@@ -152,19 +170,13 @@ def _with_details(prediction: Prediction, path: Path | None) -> Prediction:
 
 
 def _from_boxes(
-    boxes: Mapping[str, Regions], dataset: Dataset, smoothing_seconds: float
-) -> tuple[dict[str, Prediction], dict[str, Any]]:
+    boxes: Mapping[str, Regions], dataset: Dataset
+) -> tuple[dict[str, Prediction], str]:
     scores = np.concatenate([regions.score for regions in boxes.values()])
     # Just below every box, so that even boxes of one score outrank empty frames.
     floor = float(scores.min() - (np.ptp(scores) / 1000 or 1)) if len(scores) else 0.0
-    rates = {clip.name: clip.fps for clip in dataset.test}
     predictions = {}
     for name, regions in boxes.items():
         raw = frame_scores(regions, dataset.truth[name].frames, floor)
-        sigma = smoothing_seconds * rates.get(name, dataset.fps)
-        predictions[name] = Prediction(smooth(raw, sigma), raw, regions)
-    return predictions, {
-        "frame_scores": f"the highest box, or {floor:.6g} in a frame with none",
-        "smoothing": f"Gaussian of {smoothing_seconds:g} s",
-        "scaling": "none added",
-    }
+        predictions[name] = Prediction(raw, raw, regions)
+    return predictions, f"the highest box, or {floor:.6g} in a frame with none"
