@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from vadjax.config import default_config
 from vadjax.methods.contour.classification import CONTEXTS_A_CALL
 from vadjax.models.batches import map_rows
-from vadjax.models.distances import chi_squared
+from vadjax.models.distances import all_pairs, chi_squared
 from vadjax.models.svm import classify
 from vadjax.models.vocabulary import DISCARDED, cluster, learn
 from vadjax.tracks.descriptors import shape_contexts
@@ -64,15 +64,15 @@ def main() -> None:
         counts = contexts(count, 0)
         found, expected = race(
             f"chi-squared, {count} outlines",
-            partial(chi_squared, counts),
+            partial(all_pairs, chi_squared, counts),
             partial(additive_chi2_kernel, counts.astype(np.float32)),
         )
-        error = np.abs(found / squareform(-expected / 2) - 1).max()
+        error = np.abs(squareform(found) / squareform(-expected / 2) - 1).max()
         print(f"  largest relative difference {error:.0e}")
 
     settings, counts = default_config().contour, contexts(1200, 1)
     settings.update(svm_c=(1e5,), svm_gamma=(1e-3,))
-    machines = jax.device_put(learn(counts, 99, settings, 0).machines)
+    machines = jax.device_put(learn(counts, 99, settings, 0)[0])
     labels = cluster(counts, settings.clusters, settings.min_share)
     kept = labels != DISCARDED
     reference = SVC(C=1e5, gamma=1e-3).fit(counts[kept] / 99, labels[kept])

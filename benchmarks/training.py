@@ -26,14 +26,9 @@ from vadjax.methods.contour.classification import sliced_sequences
 from vadjax.methods.contour.images import track_images
 from vadjax.methods.contour.regression import windows
 from vadjax.models.batches import Examples
-from vadjax.models.recurrent import (
-    ClassificationRnn,
-    cross_entropy,
-    prediction_error,
-    regression_rnn,
-)
-from vadjax.models.steps import Task
-from vadjax.models.trainer import train
+from vadjax.models.network import bound
+from vadjax.models.recurrent import ClassificationRnn, cross_entropy, prediction_error
+from vadjax.models.trainer import Objective, train
 
 # Steps in a round: ours, and PyTorch's.
 STEPS = {
@@ -46,19 +41,24 @@ STEPS = {
 CONTOURS, TRACK = 30_000, 150
 
 
-def lesson(name: str) -> tuple[Task, Examples]:
+def workload(name: str) -> tuple[Objective, Examples]:
     rng, config = np.random.default_rng(0), default_config()
     radii = rng.random((CONTOURS, 256), np.float32)
     bounds = np.arange(0, CONTOURS + 1, TRACK)
     if name == "crnn":
         labels = rng.integers(30, size=CONTOURS, dtype=np.int8)
-        examples = sliced_sequences(labels, bounds, config.contour.history)
-        return Task(ClassificationRnn(30), cross_entropy), examples
+        examples = sliced_sequences(labels, bounds, config.contour)
+        return Objective(
+            bound(ClassificationRnn, 30, config.contour.rnn_hidden), cross_entropy
+        ), examples
     if name == "rrnn":
-        return Task(regression_rnn, prediction_error), windows(radii, bounds)
+        examples = windows(radii, bounds, config.contour.rrnn_lags)
+        return Objective(build(name, config).network, prediction_error), examples
     if name == "tae":
-        return build(name, config).task, Examples.shuffled(CONTOURS, partial(radii.take, axis=0))
-    return build(name, config).task, track_images(radii, bounds)
+        return build(name, config).objective, Examples.shuffled(
+            CONTOURS, partial(radii.take, axis=0)
+        )
+    return build(name, config).objective, track_images(radii, bounds)
 
 
 def elapsed(clock: Callable[[], float], action: Callable[[], object]) -> float:
@@ -70,7 +70,7 @@ def elapsed(clock: Callable[[], float], action: Callable[[], object]) -> float:
 
 def compare(name: str, rounds: int, clock: Callable[[], float]) -> None:
     seconds = partial(elapsed, clock)
-    (task, examples), (our_steps, their_steps) = lesson(name), STEPS[name]
+    (objective, examples), (our_steps, their_steps) = workload(name), STEPS[name]
     recipe = build(name, default_config()).recipe._replace(max_steps=our_steps)
     batches = [
         [torch.from_numpy(leaf) for leaf in jax.tree.leaves(examples.load(chosen))]
@@ -84,7 +84,7 @@ def compare(name: str, rounds: int, clock: Callable[[], float]) -> None:
             step(*batch)
         torch.set_num_threads(cores)
 
-    sides = {"ours": (partial(train, task, examples, recipe), our_steps)}
+    sides = {"ours": (partial(train, objective, examples, recipe), our_steps)}
     # The large networks gain from every thread.
     for threads in sorted({cores} if name in ("vae", "lae") else {1, cores}):
         for mode in ("eager", "compile"):
@@ -94,7 +94,9 @@ def compare(name: str, rounds: int, clock: Callable[[], float]) -> None:
     best = dict.fromkeys(sides, np.inf)
     set_up = np.inf
     for _ in range(rounds):
-        set_up = min(set_up, seconds(partial(train, task, examples, recipe._replace(max_steps=1))))
+        set_up = min(
+            set_up, seconds(partial(train, objective, examples, recipe._replace(max_steps=1)))
+        )
         for side, (action, steps) in sides.items():
             best[side] = min(best[side], seconds(action) / steps)
     best["ours"] = (best["ours"] * our_steps - set_up) / (our_steps - 1)

@@ -5,13 +5,14 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import optax
 import pytest
 
 from tests.contour.figures import changed, configured, scored, walkers
 from vadjax.config import load_config, override
 from vadjax.errors import InputError
 from vadjax.methods import build_method
-from vadjax.methods.contour import build
+from vadjax.methods.contour import RadiiModel, Recipe, build
 from vadjax.methods.contour.classification import check_distribution, draw_slices, sliced_sequences
 from vadjax.methods.contour.regression import windows
 from vadjax.methods.interface import TooLittleData
@@ -26,8 +27,8 @@ PAPER = {
 
 
 def longest_radii(config, normal):
-    lesson, _ = build("tae", config).study(normal)
-    return lesson.examples.load(np.arange(lesson.examples.size)).max(-1)
+    setup, _ = build("tae", config).set_up(normal)
+    return setup.examples.load(np.arange(setup.examples.size)).max(-1)
 
 
 @pytest.mark.parametrize("dataset", ["avenue", "shanghaitech", "ubnormal"])
@@ -38,6 +39,8 @@ def test_the_shipped_configs_follow_the_paper(name, dataset):
     assert (config.method, config.data.name) == (name, dataset)
     assert method.recipe[:3] == PAPER[name]
     assert config.contour.min_boundary == (100 if name == "crnn" else 256)
+    if name == "crnn":
+        assert (config.contour.rings, config.contour.crnn_score) == ("scale", "probability")
     assert method.delay(25) is None
     assert build(name, configured()).delay(25) == (None if name in ("vae", "lae") else 0)
 
@@ -95,7 +98,7 @@ def test_only_the_papers_scale_ties_a_score_to_the_rest_of_its_clip():
 
 
 def test_windows_stay_within_their_sequence():
-    examples = windows(np.arange(12.0)[:, None], np.array([0, 5, 8, 12]))
+    examples = windows(np.arange(12.0)[:, None], np.array([0, 5, 8, 12]), 3)
     past, present = examples.load(np.arange(examples.size))
     assert past[..., 0].tolist() == [[0, 1, 2], [1, 2, 3], [8, 9, 10]]
     assert present[:, 0].tolist() == [3, 4, 11]
@@ -103,7 +106,9 @@ def test_windows_stay_within_their_sequence():
 
 def test_four_in_five_sequences_are_sliced_into_three_or_more():
     bounds = np.arange(0, 100_001, 100)
-    starts, stops = draw_slices(bounds, np.random.default_rng(0)).T
+    starts, stops = draw_slices(
+        bounds, configured().contour.sliced_share, np.random.default_rng(0)
+    ).T
     assert (starts // 100 == (stops - 1) // 100).all()
     assert 0.17 < (stops - starts == 100).sum() / 1000 < 0.25
     assert (stops - starts)[stops % 100 > 0].min() == 3
@@ -112,7 +117,8 @@ def test_four_in_five_sequences_are_sliced_into_three_or_more():
 
 
 def test_a_slice_holds_its_last_labels_after_padding():
-    examples = sliced_sequences(np.arange(10, dtype=np.int8), np.array([0, 3, 10]), history=4)
+    settings = configured(contour__history=4).contour
+    examples = sliced_sequences(np.arange(10, dtype=np.int8), np.array([0, 3, 10]), settings)
     rows = examples.load(np.array([[0, 3], [3, 5], [3, 10]]))
     assert rows.tolist() == [[-1, -1, 0, 1, 2], [-1, -1, -1, 3, 4], [5, 6, 7, 8, 9]]
 
@@ -140,11 +146,56 @@ def test_the_rnns_need_tracks(name):
         ("svm_c", ()),
         ("svm_gamma", ("a",)),
         ("novelty_nu", 1.0),
+        ("novelty_gamma", 0.0),
+        ("tae_widths", (8, 2.5)),
+        ("lae_widths", ()),
+        ("vae_channels", (4,) * 9),
+        ("rnn_hidden", 0),
     ],
 )
 def test_bad_settings_are_named(field, value):
     with pytest.raises(InputError, match=f"config.contour.{field}"):
         build("crnn", configured(**{f"contour__{field}": value}))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "weight", "shape"),
+    [
+        ("tae", {"tae_widths": (5,)}, "layers.1.kernel", (5, 256)),
+        ("lae", {"lae_widths": (3, 2)}, "layers.1.kernel", (3, 2)),
+        ("vae", {"vae_channels": (2, 3), "vae_latent": 5}, "mean.kernel", (64 * 64 * 3, 5)),
+        ("rrnn", {"rnn_hidden": 5, "rrnn_lags": 2}, "readout.kernel", (5, 256)),
+        ("crnn", {"rnn_hidden": 5, "samples": 40, "clusters": 2}, "readout.kernel", (5, 2)),
+    ],
+)
+def test_widths_come_from_the_config(name, settings, weight, shape):
+    fields = {f"contour__{field}": value for field, value in settings.items()}
+    method = build(name, configured(train__max_steps=1, train__batch_size=2, **fields))
+    footage = walkers(count=2)
+    state = method.fit([footage], None)
+    assert state["model"]["weights"][weight].shape == shape
+    assert np.isfinite(scored(method, state, footage, chunk=7).score).sum() == 80
+
+
+def test_the_papers_crnn_sees_size_and_scores_one_less_the_probability():
+    def scores(footage, **fields):
+        quick = {"contour__samples": 200, "contour__clusters": 4, "train__max_steps": 50}
+        method = build("crnn", configured(**quick, **fields))
+        return scored(method, method.fit([walkers()], None), footage).score
+
+    normal = walkers(seed=1, count=2)
+    small = changed(normal, outline=normal.tracks.outline / 2)
+    np.testing.assert_array_equal(scores(small), scores(normal))
+    surprisal = scores(small, contour__rings="scale")
+    assert surprisal.min() > scores(normal, contour__rings="scale").max()
+    paper = scores(normal, contour__crnn_score="probability")
+    np.testing.assert_allclose(paper, 1 - np.exp(-scores(normal)), atol=1e-6)
+
+
+def test_a_learning_rate_that_would_be_ignored_is_refused():
+    recipe = Recipe(1, 4, 1e-3, optimizer=optax.sgd(0.1))
+    with pytest.raises(InputError, match="cannot change a ready optimizer"):
+        RadiiModel(configured(train__learning_rate=0.5), None, recipe=recipe)
 
 
 def test_an_absurd_seed_or_batch_is_refused():

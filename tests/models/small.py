@@ -1,4 +1,4 @@
-"""A small task with dropout and batch statistics, so that every part of the state matters."""
+"""A small network with dropout and batch statistics, so that every part of the state matters."""
 
 from functools import partial
 
@@ -7,8 +7,7 @@ from flax import nnx
 
 from vadjax.models.autoencoders import reconstruction_error
 from vadjax.models.batches import Examples
-from vadjax.models.steps import Task
-from vadjax.models.trainer import Recipe
+from vadjax.models.trainer import Objective, Recipe
 
 
 def network(rngs):
@@ -20,8 +19,8 @@ def network(rngs):
     )
 
 
-TASK = Task(network, reconstruction_error)
+OBJECTIVE = Objective(network, reconstruction_error)
 DATA = np.random.default_rng(0).normal(2, 1, (100, 4)).astype(np.float32)
 EXAMPLES = Examples.shuffled(len(DATA), partial(DATA.take, axis=0))
-# 1,750 steps: three whole blocks and part of a fourth.
+# 1,750 steps: three whole stacks and part of a fourth.
 RECIPE = Recipe(epochs=140, batch_size=8, learning_rate=1e-3)

@@ -11,26 +11,27 @@ import pytest
 from flax import nnx
 from tensorboardX.proto.event_pb2 import Event
 
-from tests.models.small import DATA, EXAMPLES, RECIPE, TASK
-from vadjax.models.autoencoders import Autoencoder, reconstruction_error
+from tests.models.small import DATA, EXAMPLES, OBJECTIVE, RECIPE
+from vadjax.models.autoencoders import TabularAutoencoder, reconstruction_error
 from vadjax.models.ensemble import train_together
 from vadjax.models.network import split
-from vadjax.models.steps import Task
-from vadjax.models.trainer import Diverged, train
+from vadjax.models.trainer import Diverged, Objective, train
+
+PLAIN = Objective(lambda rngs: TabularAutoencoder(4, (3,), rngs), reconstruction_error)
 
 
 @pytest.fixture(scope="module")
 def unbroken():
-    return train(TASK, EXAMPLES, RECIPE)
+    return train(OBJECTIVE, EXAMPLES, RECIPE)
 
 
 def failing(after, failure):
-    """The examples, but `failure` makes each block of batches that follows the first few."""
-    blocks = itertools.count()
+    """The examples, but `failure` makes each stack of batches that follows the first few."""
+    stacks = itertools.count()
 
     def load(chosen):
         rows = EXAMPLES.load(chosen)
-        return failure(rows) if len(chosen) > 100 and next(blocks) >= after else rows
+        return failure(rows) if len(chosen) > 100 and next(stacks) >= after else rows
 
     return EXAMPLES._replace(load=load)
 
@@ -58,22 +59,55 @@ def test_every_epoch_shows_every_example_once():
     assert (shown[0] != shown[1]).any()
 
 
-def test_training_equals_a_plain_optax_loop():
-    task = Task(lambda rngs: Autoencoder((4, 3), rngs), reconstruction_error)
-    trained = train(task, EXAMPLES, RECIPE._replace(max_steps=20, seed=3))
-    model, adam = task.network(nnx.Rngs(3)), optax.adam(RECIPE.learning_rate)
+def warmed_up(rate):
+    schedule = optax.warmup_cosine_decay_schedule(0, 50 * rate, 5, 20)
+    return optax.chain(optax.clip_by_global_norm(0.1), optax.sgd(schedule, momentum=0.9))
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "plain"),
+    [
+        (RECIPE.optimizer, optax.adam(RECIPE.learning_rate)),
+        (warmed_up, warmed_up(RECIPE.learning_rate)),
+        (optax.adamw(0.02, weight_decay=0.5),) * 2,
+        (optax.MultiSteps(optax.adam(0.01), 4),) * 2,
+    ],
+    ids=["adam", "function", "ready", "accumulating"],
+)
+def test_training_equals_a_plain_optax_loop(optimizer, plain):
+    trained = train(PLAIN, EXAMPLES, RECIPE._replace(max_steps=20, seed=3, optimizer=optimizer))
+    model = PLAIN.network(nnx.Rngs(3))
 
     @jax.jit
     def step(model, moments, batch):
         grads = jax.grad(lambda model: ((model(batch) - batch) ** 2).mean())(model)
-        updates, moments = adam.update(grads, moments)
+        updates, moments = plain.update(grads, moments, model)
         return optax.apply_updates(model, updates), moments
 
-    moments = adam.init(model)
+    moments = plain.init(model)
     for chosen in itertools.islice(EXAMPLES.stream(3, 8), 20):
         model, moments = step(model, moments, DATA[chosen])
     for name, expected in split(model)[0].items():
         np.testing.assert_allclose(trained.weights[name], expected, rtol=1e-4, atol=1e-6)
+
+
+def test_a_line_search_gets_the_loss():
+    recipe = RECIPE._replace(batch_size=len(DATA), max_steps=8, optimizer=optax.lbfgs())
+    losses = train(PLAIN, EXAMPLES, recipe).losses
+    assert (np.diff(losses) < 1e-6).all() and losses[-1] < 0.8 * losses[0]
+
+
+def test_a_checkpoint_of_another_optimizer_is_not_resumed(tmp_path):
+    for optimizer in (optax.adam, optax.sgd):
+        recipe = RECIPE._replace(max_steps=3, optimizer=optimizer)
+        assert len(train(PLAIN, EXAMPLES, recipe, tmp_path).losses) == 3
+
+
+def test_seeds_train_together_under_a_schedule():
+    recipes = [RECIPE._replace(max_steps=20, seed=seed, optimizer=warmed_up) for seed in (0, 3)]
+    together = train_together(PLAIN, EXAMPLES, recipes, at_once=2)[1]
+    for name, expected in train(PLAIN, EXAMPLES, recipes[1]).weights.items():
+        np.testing.assert_allclose(together[name], expected, rtol=1e-4, atol=1e-6)
 
 
 def test_batch_statistics_are_learnt(unbroken):
@@ -83,42 +117,42 @@ def test_batch_statistics_are_learnt(unbroken):
 
 def test_a_stopped_run_resumes_to_the_same_bits(unbroken, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        train(TASK, failing(3, interrupt), RECIPE, tmp_path)
-    resumed = train(TASK, EXAMPLES, RECIPE, tmp_path)
+        train(OBJECTIVE, failing(3, interrupt), RECIPE, tmp_path)
+    resumed = train(OBJECTIVE, EXAMPLES, RECIPE, tmp_path)
     np.testing.assert_array_equal(resumed.losses, unbroken.losses[1024:])
     np.testing.assert_equal(resumed.weights, unbroken.weights)
     points = curve(tmp_path)
     assert sorted(points) == [*range(64, 1750, 64), 1750]
     assert points[64] == pytest.approx(unbroken.losses[:64].mean())
 
-    finished = train(TASK, EXAMPLES, RECIPE, tmp_path)
+    finished = train(OBJECTIVE, EXAMPLES, RECIPE, tmp_path)
     assert len(finished.losses) == 0
     np.testing.assert_equal(finished.weights, unbroken.weights)
     other_data = EXAMPLES._replace(load=lambda chosen: DATA[chosen] + 1)
     slow_saving = RECIPE._replace(checkpoint_seconds=60)
-    assert len(train(TASK, other_data, slow_saving, tmp_path).losses) == 1750
+    assert len(train(OBJECTIVE, other_data, slow_saving, tmp_path).losses) == 1750
 
 
 def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(unbroken, tmp_path):
     with pytest.raises(Diverged, match=r"not finite at step 513 \(step 512 is kept\)"):
-        train(TASK, failing(1, lambda rows: rows * np.nan), RECIPE, tmp_path)
-    resumed = train(TASK, EXAMPLES, RECIPE, tmp_path)
+        train(OBJECTIVE, failing(1, lambda rows: rows * np.nan), RECIPE, tmp_path)
+    resumed = train(OBJECTIVE, EXAMPLES, RECIPE, tmp_path)
     assert len(resumed.losses) == 1750 - 512
     np.testing.assert_equal(resumed.weights, unbroken.weights)
 
 
 def test_weights_spoilt_by_the_last_step_are_refused():
     with pytest.raises(Diverged, match="step 1;"):
-        train(TASK, EXAMPLES, RECIPE._replace(learning_rate=np.inf, max_steps=1))
+        train(OBJECTIVE, EXAMPLES, RECIPE._replace(learning_rate=np.inf, max_steps=1))
 
 
 def check_together():
     settings = [(0, 1e-3), (1, 1e-3), (0, 1e-2), (0, 1e30), (2, 1e-3)]
     recipes = [RECIPE._replace(seed=s, learning_rate=r, max_steps=600) for s, r in settings]
-    together = train_together(TASK, EXAMPLES, recipes, at_once=2)
+    together = train_together(OBJECTIVE, EXAMPLES, recipes, at_once=2)
     assert together.pop(3) is None
     for recipe, weights in zip(recipes[:3] + recipes[4:], together, strict=True):
-        for name, expected in train(TASK, EXAMPLES, recipe).weights.items():
+        for name, expected in train(OBJECTIVE, EXAMPLES, recipe).weights.items():
             np.testing.assert_allclose(weights[name], expected, rtol=1e-3, atol=1e-4)
 
 

@@ -6,9 +6,8 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.svm import SVC, OneClassSVM
 
 from vadjax.config import default_config
-from vadjax.models.compiling import compiled
-from vadjax.models.distances import all_squared_distances, chi_squared
-from vadjax.models.svm import Machines, _classify, classify
+from vadjax.models.distances import all_pairs, chi_squared, squared_distances
+from vadjax.models.svm import Machines, classify
 from vadjax.models.vocabulary import DISCARDED, cluster, learn
 
 
@@ -21,10 +20,10 @@ def histograms(sizes, seed=0, concentration=3.0):
 
 def test_distances_match_scikit_learn_and_scipy():
     counts, _ = histograms([150, 150], concentration=0.2)
-    expected = squareform(-additive_chi2_kernel(counts.astype(float)) / 2)
-    np.testing.assert_allclose(chi_squared(counts), expected, rtol=1e-5)
+    expected = -additive_chi2_kernel(counts.astype(float)) / 2
+    np.testing.assert_allclose(all_pairs(chi_squared, counts), expected, rtol=1e-5)
     squared = squareform(pdist(counts, "sqeuclidean"))
-    np.testing.assert_array_equal(all_squared_distances(counts), squared)
+    np.testing.assert_array_equal(all_pairs(squared_distances, counts), squared)
 
 
 def test_clusters_are_found_and_small_ones_discarded():
@@ -57,7 +56,7 @@ def test_labels_and_novelty_match_scikit_learn(classes):
 def test_labelling_does_not_copy_the_support_vectors():
     support, floats = np.zeros((1024, 6000), np.int8), np.zeros((4, 1024), np.float32)
     machines = Machines(support, np.zeros(1024, np.int32), floats, floats[:, 0], floats[0, :2])
-    program = compiled(_classify).lower(machines, support[:32]).compile()
+    program = classify.lower(machines, support[:32]).compile()
     assert program.memory_analysis().temp_size_in_bytes < support.nbytes
 
 

@@ -16,12 +16,12 @@ def blobs(count):
     return ((40 + waves)[..., None] * CIRCLE * (0.5, 1) + 80).astype(np.float16)
 
 
-def plain_shape_context(outline):
+def plain_shape_context(outline, unit=None):
     closed = np.vstack([outline, outline[:1]]).astype(float)
     x, y = (np.interp(np.arange(100) * 2.56, np.arange(257), axis) for axis in closed.T)
     rays = (x + 1j * y)[None] - (x + 1j * y)[:, None]
     rays = rays[~np.eye(100, dtype=bool)].reshape(100, 99)
-    rays /= np.abs(rays).mean()
+    rays /= unit or np.abs(rays).mean()
     bins = [(0, 1 / 8, 1 / 4, 1 / 2, 1, 99), np.linspace(0, 2 * np.pi, 13)]
     counts = [np.histogram2d(np.abs(r), np.angle(r) % (2 * np.pi), bins)[0] for r in rays]
     return np.reshape(counts, (100, 60))
@@ -51,6 +51,12 @@ def test_shape_contexts_match_plain_histograms():
     for ours, outline in zip(counts[:4], outlines, strict=False):
         # Float32 may put a point that lies on a border into the next bin.
         assert np.abs(ours - plain_shape_context(outline)).sum() <= 8
+
+
+def test_rings_may_be_in_a_given_unit():
+    outlines, units = blobs(3), np.float32([20, 45, 300])
+    for ours, outline, unit in zip(shape_contexts(outlines, units), outlines, units, strict=True):
+        assert np.abs(ours - plain_shape_context(outline, unit)).sum() <= 8
 
 
 def test_shape_contexts_ignore_size_but_not_rotation():

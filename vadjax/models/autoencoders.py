@@ -8,38 +8,35 @@ import jax
 from flax import nnx
 from jaxtyping import Array, Float
 
-from vadjax.models.layers import Dense
-
-_OUTLINE = 256
+from vadjax.models.network import UNIFORM
 
 
-class Autoencoder(nnx.Module):
+class TabularAutoencoder(nnx.Module):
     """Linear layers down through `widths` and back, with ReLUs between and a sigmoid at the end."""
 
-    def __init__(self, widths: Sequence[int], rngs: nnx.Rngs, centred: bool = False) -> None:
-        self.centred = centred
-        sizes = pairwise([*widths, *widths[-2::-1]])
-        self.layers = nnx.List(Dense(*size, rngs=rngs) for size in sizes)
+    def __init__(self, size: int, widths: Sequence[int], rngs: nnx.Rngs) -> None:
+        sizes = pairwise([size, *widths, *widths[-2::-1], size])
+        self.layers = nnx.List(nnx.Linear(*pair, kernel_init=UNIFORM, rngs=rngs) for pair in sizes)
 
-    def __call__(self, inputs: Float[Array, "example *size"]) -> Float[Array, "example *size"]:
+    def __call__(self, x: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
         *hidden, last = self.layers
-        x = inputs.reshape(len(inputs), -1)
-        if self.centred:
-            # Fed a whole image of positive values, the biases never get a say, and the network
-            # learns that a larger input means a smaller output. Centred on the sigmoid's middle,
-            # it learns the opposite; scaled, a step of Adam swings it no more than the TAE.
-            x = (x - 0.5) * (_OUTLINE / x.shape[1])
         for layer in hidden:
             x = nnx.relu(layer(x))
-        return nnx.sigmoid(last(x)).reshape(inputs.shape)
+        return nnx.sigmoid(last(x))
 
 
-def tabular_autoencoder(rngs: nnx.Rngs) -> Autoencoder:
-    return Autoencoder((256, 128, 64, 32, 16), rngs)
+class LinearAutoencoder(TabularAutoencoder):
+    """The same layers, over all the pixels of a square image."""
 
+    def __init__(self, side: int, widths: Sequence[int], rngs: nnx.Rngs) -> None:
+        super().__init__(side * side, widths, rngs)
 
-def linear_autoencoder(rngs: nnx.Rngs) -> Autoencoder:
-    return Autoencoder((256 * 256, 256, 64), rngs, centred=True)
+    def __call__(self, x: Float[Array, "*batch side side"]) -> Float[Array, "*batch side side"]:
+        # Fed a whole image of positive values, the biases never get a say, and the network
+        # learns that a larger input means a smaller output. Centred on the sigmoid's middle,
+        # it learns the opposite; scaled, a step of Adam swings it no more than the TAE.
+        centred = (x - 0.5) / x.shape[-1]
+        return super().__call__(centred.reshape(*x.shape[:-2], -1)).reshape(x.shape)
 
 
 def reconstruction_error(

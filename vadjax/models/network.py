@@ -1,22 +1,24 @@
 """Flax networks as pure functions of plain arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import jax
 from flax import nnx
 
-from vadjax.models.compiling import compiled
-
-# Builds a network with fresh weights. It keys the compiled code, so define it once.
+# Builds a network with fresh weights. It keys the compiled code: define it once, or use `bound`.
 Network = Callable[[nnx.Rngs], Any]
 # Arrays by their path in the network, such as "layers.0.kernel".
 Weights = dict[str, Any]
 
+# PyTorch's default: uniform within one over the root of the number of inputs.
+UNIFORM = nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 # Accelerators multiply float32 in fewer bits unless told otherwise.
 PRECISION = "highest"
-# A network of fewer weights runs faster on one core than on several.
-SMALL_WEIGHTS = 2**18
+
+# `partial`, but equal arguments give the very same function, so that nothing compiles twice.
+bound: Callable[..., Any] = cache(partial)
 
 
 def variables(model: nnx.Module) -> dict[str, nnx.Variable]:
@@ -37,7 +39,7 @@ def split(model: nnx.Module) -> tuple[Weights, Weights]:
     return params, statistics
 
 
-def assemble(network: Network, weights: Mapping[str, Any], key: jax.Array) -> Any:
+def assemble(network: Network, weights: Weights, key: jax.Array) -> Any:
     """The network with these weights. Under `jit`, drawing the discarded ones costs nothing."""
     model = network(nnx.Rngs(key))
     for name, variable in variables(model).items():
@@ -45,22 +47,10 @@ def assemble(network: Network, weights: Mapping[str, Any], key: jax.Array) -> An
     return model
 
 
+@jax.jit(static_argnums=(0, 1))
 def infer(network: Network, function: Callable[..., Any], weights: Weights, *inputs: Any) -> Any:
-    """`function(model, *inputs)`, compiled, with the model in evaluation mode."""
-    run = compiled(_infer, is_small(weights), static_argnums=(0, 1))
-    return run(network, function, weights, *inputs)
-
-
-def _infer(network: Network, function: Callable[..., Any], weights: Weights, *inputs: Any) -> Any:
+    """`function(model, *inputs)`, with the model in evaluation mode."""
     model = assemble(network, weights, jax.random.key(0))
     model.eval()
     with jax.default_matmul_precision(PRECISION):
         return function(model, *inputs)
-
-
-def call(model: Any, inputs: Any) -> Any:
-    return model(inputs)
-
-
-def is_small(weights: Weights) -> bool:
-    return sum(array.size for array in weights.values()) < SMALL_WEIGHTS

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from vadjax.models.compiling import compiled
 from vadjax.models.distances import squared_distances
-from vadjax.models.layers import stored
 from vadjax.models.network import PRECISION
 
 
@@ -31,17 +30,13 @@ class Machines(NamedTuple):
     gamma: Float[Array | np.ndarray, " 2"]
 
 
+@jax.jit
 def classify(
-    machines: Machines, counts: Int[Array | np.ndarray, "row *bin"]
+    machines: Machines, counts: Int[Array, "row *bin"]
 ) -> tuple[Int[Array, " row"], Float[Array, " row"]]:
     """Each row's class by majority vote (ties go to the lowest), and its one-class decision."""
-    return compiled(_classify)(machines, counts)
-
-
-def _classify(machines: Machines, counts: Int[Array, "row *bin"]) -> tuple[Array, Array]:
-    # Flat, the transpose must be carried out. If it is not, XLA widens the support to int32.
-    columns = stored(counts.reshape(len(counts), -1).T.ravel()).reshape(-1, len(counts))
-    distances = squared_distances(machines.support, machines.norms, columns).astype(jnp.float32)
+    rows = counts.reshape(len(counts), -1)
+    distances = squared_distances(machines.support, rows, machines.norms).astype(jnp.float32)
 
     def decide(which: slice, gamma: Array) -> Array:
         sums = jnp.dot(machines.dual[which], jnp.expm1(-gamma * distances), precision=PRECISION)

@@ -1,6 +1,8 @@
 """The contour paper's convolutional variational autoencoder (section 3.3.1)."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import jax
@@ -8,34 +10,40 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from vadjax.models.layers import Dense, Doubling, Halving
+from vadjax.models.cpu import convolution
+from vadjax.models.network import UNIFORM
 
-CHANNELS = (1, 16, 32, 64, 128)
-CODE_SHAPE = (16, 16, CHANNELS[-1])
-LATENT = 64
-
-Images = Float[Array, "image 256 256"]
-Latent = Float[Array, "image latent"]
+Images = Float[Array, "*batch side side"]
+Latent = Float[Array, "*batch latent"]
 
 
 class VariationalAutoencoder(nnx.Module):
-    def __init__(self, rngs: nnx.Rngs) -> None:
-        code = math.prod(CODE_SHAPE)
-        self.down = nnx.List(Halving(*sizes, rngs) for sizes in pairwise(CHANNELS))
-        self.mean = Dense(code, LATENT, rngs)
-        self.log_variance = Dense(code, LATENT, rngs)
-        self.expand = Dense(LATENT, code, rngs)
-        self.up = nnx.List(Doubling(*sizes, rngs) for sizes in pairwise(CHANNELS[::-1]))
+    """Each of `channels` is a 3x3 convolution at stride 2, and in the decoder its transpose."""
+
+    def __init__(self, side: int, channels: Sequence[int], latent: int, rngs: nnx.Rngs) -> None:
+        conv = partial(nnx.Conv, kernel_size=(3, 3), conv_general_dilated=convolution, rngs=rngs)
+        down = partial(conv, strides=2, padding=1, kernel_init=UNIFORM)
+        # Most taps of a transposed convolution meet zeros, so only channels count as its inputs.
+        by_channels = nnx.initializers.variance_scaling(9 / 3, "fan_in", "uniform")
+        up = partial(conv, input_dilation=2, padding=[(1, 2)] * 2, kernel_init=by_channels)
+        linear = partial(nnx.Linear, kernel_init=UNIFORM, rngs=rngs)
+
+        self.code_shape = (side // 2 ** len(channels),) * 2 + (channels[-1],)
+        self.down = nnx.List(down(*pair) for pair in pairwise([1, *channels]))
+        self.mean = linear(math.prod(self.code_shape), latent)
+        self.log_variance = linear(math.prod(self.code_shape), latent)
+        self.expand = linear(latent, math.prod(self.code_shape))
+        self.up = nnx.List(up(*pair) for pair in pairwise([*channels[::-1], 1]))
 
     def encode(self, images: Images) -> tuple[Latent, Latent]:
         x = images[..., None]
         for layer in self.down:
             x = nnx.relu(layer(x))
-        x = x.reshape(len(x), -1)
+        x = x.reshape(*images.shape[:-2], -1)
         return self.mean(x), self.log_variance(x)
 
     def decode(self, latent: Latent) -> Images:
-        x = self.expand(latent).reshape(-1, *CODE_SHAPE)
+        x = self.expand(latent).reshape(*latent.shape[:-1], *self.code_shape)
         for layer in self.up:
             x = layer(nnx.relu(x))
         return nnx.sigmoid(x[..., 0])
@@ -47,10 +55,10 @@ class VariationalAutoencoder(nnx.Module):
 
 def variational_loss(
     model: VariationalAutoencoder, images: Images, key: jax.Array
-) -> Float[Array, " image"]:
+) -> Float[Array, "*batch"]:
     """An image's summed squared error plus its code's KL divergence, over its number of pixels."""
     mean, log_variance = model.encode(images)
     latent = mean + jnp.exp(log_variance / 2) * jax.random.normal(key, mean.shape)
-    error = ((model.decode(latent) - images) ** 2).sum((1, 2))
+    error = ((model.decode(latent) - images) ** 2).sum((-2, -1))
     divergence = (mean**2 + jnp.exp(log_variance) - 1 - log_variance).sum(-1) / 2
-    return (error + divergence) / images[0].size
+    return (error + divergence) / images.shape[-1] ** 2

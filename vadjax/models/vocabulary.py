@@ -2,24 +2,24 @@
 
 import logging
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from sklearn import config_context
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.svm import SVC, OneClassSVM
 from tqdm import tqdm
 
 from vadjax.models.batches import padded
-from vadjax.models.distances import TILE, all_squared_distances, chi_squared, squared_norms
+from vadjax.models.distances import TILE, all_pairs, chi_squared, squared_distances
 from vadjax.models.svm import Machines
 
 log = logging.getLogger(__name__)
 
-FOLDS = 5
+FOLDS, HELD_OUT = 5, 0.2  # The paper's.
 DISCARDED = -1
 # With fewer samples a cluster, there are fewer clusters.
 SAMPLES_A_CLUSTER = 2 * FOLDS
@@ -27,19 +27,12 @@ SAMPLES_A_CLUSTER = 2 * FOLDS
 Distances = Int[np.ndarray, "sample sample"]
 
 
-class Vocabulary(NamedTuple):
-    """`shares` are the kept clusters' shares of the samples in them."""
-
-    machines: Machines
-    shares: Float[np.ndarray, " cluster"]
-
-
 def cluster(
     counts: Int[np.ndarray, "sample bin"], clusters: int, min_share: float
 ) -> Int[np.ndarray, " sample"]:
     """Labels from 0 by Ward's linkage, or `DISCARDED`. The largest cluster is always kept."""
     # The root of the chi-squared distance is Euclidean, as Ward's method needs.
-    distances = chi_squared(counts)
+    distances = squareform(all_pairs(chi_squared, counts), checks=False)
     tree = hierarchy.linkage(np.sqrt(distances, out=distances), "ward")
     most = min(clusters, max(len(counts) // SAMPLES_A_CLUSTER, 2))
     labels = hierarchy.fcluster(tree, most, "maxclust") - 1
@@ -64,7 +57,7 @@ def search(
 ) -> tuple[float, float, float]:
     """The best mean accuracy over five stratified 80:20 splits, with its C and gamma."""
     rows = np.flatnonzero(labels != DISCARDED)
-    splits = StratifiedShuffleSplit(FOLDS, test_size=0.2, random_state=seed).split(
+    splits = StratifiedShuffleSplit(FOLDS, test_size=HELD_OUT, random_state=seed).split(
         rows, labels[rows]
     )
     accuracy = dict.fromkeys(product(cs, gammas), 0.0)
@@ -100,17 +93,21 @@ def pack(
     size = -(-used.sum() // TILE) * TILE
     support = padded(counts[used], size)
     dual = np.ascontiguousarray(padded(dual.T[used], size).T, np.float32)
-    return Machines(support, squared_norms(support), dual, offset.astype("f4"), gamma.astype("f4"))
+    norms = np.einsum("rb,rb->r", support, support, dtype=np.int32)
+    return Machines(support, norms, dual, offset.astype("f4"), gamma.astype("f4"))
 
 
 def learn(
     counts: Int[np.ndarray, "sample bin"], total: int, settings: ConfigDict, seed: int
-) -> Vocabulary:
-    """The gammas of `settings` are for histograms that sum to 1; ours sum to `total`."""
+) -> tuple[Machines, Float[np.ndarray, " cluster"]]:
+    """The SVMs, and each kept cluster's share of the samples in them.
+
+    The gammas of `settings` are for histograms that sum to 1; ours sum to `total`.
+    """
     with config_context(assume_finite=True):
         labels = cluster(counts, settings.clusters, settings.min_share)
         everything, rows = np.arange(len(counts)), np.flatnonzero(labels != DISCARDED)
-        distances = all_squared_distances(counts)
+        distances = all_pairs(squared_distances, counts)
         dual, offset, gamma = np.zeros((0, len(counts))), np.zeros(0), 0.0
         if labels.max() > 0:
             gammas = [gamma / total**2 for gamma in settings.svm_gamma]
@@ -129,13 +126,9 @@ def learn(
         border, border_offset = enclose(
             kernel(distances, everything, everything, novelty_gamma), settings.novelty_nu
         )
-    machines = pack(
-        counts,
-        np.vstack([dual, border]),
-        np.append(offset, border_offset),
-        np.array([gamma, novelty_gamma]),
-    )
-    return Vocabulary(machines, (np.bincount(labels[rows]) / len(rows)).astype(np.float32))
+    dual, offset = np.vstack([dual, border]), np.append(offset, border_offset)
+    shares = (np.bincount(labels[rows]) / len(rows)).astype(np.float32)
+    return pack(counts, dual, offset, np.array([gamma, novelty_gamma])), shares
 
 
 def enclose(

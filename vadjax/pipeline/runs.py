@@ -16,7 +16,7 @@ from ml_collections import ConfigDict
 
 from vadjax.config.loading import flatten, restore_config
 from vadjax.errors import InputError
-from vadjax.methods import build_method
+from vadjax.methods import CONTOUR_MODELS, build_method
 from vadjax.scoring.alarms import Peaks
 from vadjax.scoring.model import Model, Scene
 from vadjax.scoring.tails import Tail
@@ -136,6 +136,10 @@ def load_model(workdir: Path) -> Model:
         if "checksum" in facts and facts["checksum"] != _checksum(arrays):
             raise ValueError("the arrays are not those that were saved")
         learnt = _unpacked(facts, arrays)
+        if config.method in CONTOUR_MODELS:
+            from vadjax.methods.contour.format1 import migrated
+
+            learnt["state"] = migrated(config.method, learnt["state"])
         tails = {
             cue: {
                 scene: {category: Tail(**tail) for category, tail in of_scene.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 CONTEXT_POINTS = 100
-# Where the five rings of a shape context meet, in units of the mean distance between points.
+# Where the five rings of a shape context meet, in the unit that `shape_contexts` is given.
 RING_EDGES = (0.125, 0.25, 0.5, 1.0)
 SECTORS = 12
 CONTEXT_BINS = (len(RING_EDGES) + 1) * SECTORS
@@ -43,9 +43,12 @@ def with_radii(
 
 
 @jax.jit
-def shape_contexts(outline: Float[Array | np.ndarray, "row point 2"]) -> Int[Array, "row 100 60"]:
+def shape_contexts(
+    outline: Float[Array, "row point 2"], unit: Float[Array, " row"] | None = None
+) -> Int[Array, "row 100 60"]:
     """For 100 evenly spaced points, how many of the other 99 lie in each ring and sector.
 
+    Rings are measured in `unit` pixels, or else in each outline's mean distance between points.
     Bin `12 * ring + sector` has its sector counted from the x axis towards the y axis. The outer
     ring has no end. Counts are int8: their products are exact, and twice as fast as floats.
     """
@@ -58,7 +61,8 @@ def shape_contexts(outline: Float[Array | np.ndarray, "row point 2"]) -> Int[Arr
 
     distance = jnp.sqrt(x * x + y * y)
     mean = distance.sum((0, 1), keepdims=True) / (CONTEXT_POINTS * (CONTEXT_POINTS - 1))
-    ring = sum((distance >= edge * mean).astype(int) for edge in RING_EDGES)
+    length = mean if unit is None else unit[None, None]
+    ring = sum((distance >= edge * length).astype(int) for edge in RING_EDGES)
     lower = (y < 0) | ((y == 0) & (x < 0))
     x, y = jnp.where(lower, -x, x), jnp.abs(y)
     borders = np.arange(1, SECTORS // 2) * 2 * np.pi / SECTORS

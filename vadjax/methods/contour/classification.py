@@ -11,109 +11,88 @@ from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from vadjax.errors import InputError
 from vadjax.methods.contour.contours import Contours, first_of_sequence, joint_bounds
-from vadjax.methods.contour.method import ContourMethod, Lesson, Scored
+from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.models.batches import Examples, map_rows, padded
-from vadjax.models.network import infer
-from vadjax.models.recurrent import HIDDEN, NO_LABEL, ClassificationRnn, cross_entropy, follow
-from vadjax.models.steps import Task
+from vadjax.models.network import bound, infer
+from vadjax.models.recurrent import NO_LABEL, ClassificationRnn, cross_entropy, stepwise_surprisal
 from vadjax.models.svm import Machines, classify
-from vadjax.models.trainer import Recipe
+from vadjax.models.trainer import Objective, Recipe
 from vadjax.tracks.descriptors import CONTEXT_POINTS, shape_contexts
 
 log = logging.getLogger(__name__)
 
-RECIPE = Recipe(epochs=200, batch_size=64, learning_rate=1e-3)
-SLICED_SHARE = 0.8
-SHORTEST_SLICE = 3
-CONTEXTS_A_CALL = 32
-STEPS_A_CALL = 64
-ROWS_A_PASS = 2048
-# Clustering holds all pairs of samples, and labels are int8.
-LIMITS = {"samples": (16, 20_000), "clusters": (2, 127), "history": (1, 4096)}
-LARGEST_DRIFT = 0.1
+SHORTEST_SLICE = 3  # The paper's.
+CONTEXTS_A_CALL, STEPS_A_CALL = 32, 64
+LARGEST_DRIFT = 0.1  # The paper sets no bound; this one only decides on a warning.
 
 
 class ClusterSequences(ContourMethod):
     def __init__(self, config: ConfigDict) -> None:
-        super().__init__(config, RECIPE)
-        settings = self.settings
-        for name, (least, most) in LIMITS.items():
-            if not least <= settings[name] <= most:
-                raise InputError(f"config.contour.{name} must be from {least} to {most:,}")
-        for name in ("svm_c", "svm_gamma", "novelty_gamma"):
-            values = settings[name] if name.startswith("svm") else [settings[name]]
-            if not values or not all(isinstance(v, int | float) and 0 < v < np.inf for v in values):
-                raise InputError(f"config.contour.{name} must be above 0, not {settings[name]}")
-        if not 0 < settings.novelty_nu < 1:
-            raise InputError("config.contour.novelty_nu must be between 0 and 1")
+        super().__init__(config, Recipe(epochs=200, batch_size=64, learning_rate=1e-3))
 
-    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
+    def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
         from vadjax.models.vocabulary import learn
 
-        bounds, seed = joint_bounds(pieces), self.recipe.seed
+        bounds, settings, seed = joint_bounds(pieces), self.settings, self.recipe.seed
         if np.diff(bounds).max() < 2:
             raise TooLittleData("no track of the normal footage has two outlines in a row")
-        samples = sample_contexts(pieces, self.settings.samples, seed)
-        machines, shares = learn(samples, CONTEXT_POINTS - 1, self.settings, seed)
+        machines, shares = learn(self.sample(pieces), CONTEXT_POINTS - 1, settings, seed)
         on_device = jax.device_put(machines)
-        progress = tqdm(pieces, "labelling outlines", unit="clip", leave=False, disable=None)
-        labels = np.concatenate([label(on_device, piece)[0] for piece in progress]).astype(np.int8)
+        clips = tqdm(pieces, "labelling outlines", unit="clip", leave=False, disable=None)
+        labels = np.concatenate([self.label(on_device, piece)[0] for piece in clips])
         check_distribution(labels, shares)
-        return Lesson(
-            Task(ClassificationRnn(len(shares)), cross_entropy),
-            sliced_sequences(labels, bounds, self.settings.history),
+        return TrainingSetup(
+            Objective(bound(ClassificationRnn, len(shares), settings.rnn_hidden), cross_entropy),
+            sliced_sequences(labels.astype(np.int8), bounds, settings),
             {"machines": machines._asdict(), "shares": shares},
         )
 
-    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
-        """Minus the log of the transition's probability times the outline's proximity."""
-        labels, familiarity = label(Machines(**model["machines"]), contours)
-        firsts = contours.bounds[:-1]
-        restart, initial = np.zeros(len(labels), bool), np.zeros((len(labels), HIDDEN), np.float32)
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
+        """1 - p or -log p, where p is the cluster's probability times the outline's proximity."""
+        labels, decisions = self.label(Machines(**model["machines"]), contours)
+        firsts, hidden = contours.bounds[:-1], self.settings.rnn_hidden
+        restart, initial = np.zeros(len(labels), bool), np.zeros((len(labels), hidden), np.float32)
         restart[firsts] = True
-        initial[firsts] = [np.zeros(HIDDEN) if state is None else state for state in past]
-        run = partial(infer, ClassificationRnn(len(model["shares"])), follow, model["weights"])
-        surprise, states = np.empty(len(labels), np.float32), np.empty_like(initial)
+        initial[firsts] = [np.zeros(hidden) if state is None else state for state in past]
+        network = bound(ClassificationRnn, len(model["shares"]), hidden)
+        surprisal, states = np.empty(len(labels), np.float32), np.empty_like(initial)
         for at in range(0, len(labels), STEPS_A_CALL):
             if not restart[at]:
                 restart[at], initial[at] = True, states[at - 1]
             part = slice(at, at + STEPS_A_CALL)
-            results = run(
-                *(padded(rows[part], STEPS_A_CALL) for rows in (labels, restart, initial))
-            )
-            surprise[part], states[part] = (np.asarray(r)[: len(labels) - at] for r in results)
+            inputs = (padded(rows[part], STEPS_A_CALL) for rows in (labels, restart, initial))
+            results = infer(network, stepwise_surprisal, model["weights"], *inputs)
+            surprisal[part], states[part] = (np.asarray(r)[: len(labels) - at] for r in results)
         new = firsts[[state is None for state in past]]
-        surprise[new] = -np.log(np.asarray(model["shares"])[labels[new]])
-        return Scored(
-            surprise + np.logaddexp(0, -familiarity), None, states[contours.bounds[1:] - 1]
+        surprisal[new] = -np.log(np.asarray(model["shares"])[labels[new]])
+        surprisal += np.logaddexp(0, -decisions)  # The proximity is their logistic function.
+        score = surprisal if self.settings.crnn_score == "surprisal" else -np.expm1(-surprisal)
+        return OutlineScores(score, None, states[contours.bounds[1:] - 1])
+
+    def contexts(self, contours: Contours, chosen: Int[np.ndarray, " row"]) -> jax.Array:
+        unit = contours.scale[chosen] if self.settings.rings == "scale" else None
+        return shape_contexts(contours.tracks.outline[contours.rows[chosen]], unit)
+
+    def sample(self, pieces: Sequence[Contours]) -> Int[np.ndarray, "row bin"]:
+        ends = np.cumsum([len(piece) for piece in pieces])
+        drawn = (
+            np.random.default_rng(self.recipe.seed).permutation(ends[-1]) < self.settings.samples
         )
+        counts = [
+            map_rows(partial(self.contexts, piece), np.flatnonzero(mask), CONTEXTS_A_CALL)
+            for piece, mask in zip(pieces, np.split(drawn, ends[:-1]), strict=True)
+            if mask.any()
+        ]
+        return np.concatenate(counts).reshape(drawn.sum(), -1)
 
-
-def sample_contexts(pieces: Sequence[Contours], most: int, seed: int) -> Int[np.ndarray, "row bin"]:
-    sizes = [len(piece) for piece in pieces]
-    chosen = np.random.default_rng(seed).permutation(sum(sizes)) < most
-    masks = np.split(chosen, np.cumsum(sizes)[:-1])
-    outlines = np.concatenate(
-        [piece.tracks.outline[piece.rows[mask]] for piece, mask in zip(pieces, masks, strict=True)]
-    )
-    return map_rows(shape_contexts, outlines, CONTEXTS_A_CALL).reshape(len(outlines), -1)
-
-
-def label(
-    machines: Machines, contours: Contours
-) -> tuple[Int[np.ndarray, " row"], Float[np.ndarray, " row"]]:
-    """Clusters and one-class decisions. Only a few shape contexts exist at any time."""
-
-    def judge(outlines: np.ndarray) -> Any:
-        return classify(machines, shape_contexts(outlines))
-
-    passes = np.split(contours.rows, range(ROWS_A_PASS, len(contours), ROWS_A_PASS))
-    results = [map_rows(judge, contours.tracks.outline[rows], CONTEXTS_A_CALL) for rows in passes]
-    labels, decisions = map(np.concatenate, zip(*results, strict=True))
-    return labels, decisions
+    def label(self, machines: Machines, contours: Contours) -> tuple[np.ndarray, np.ndarray]:
+        """Clusters and one-class decisions. Only a few shape contexts exist at any time."""
+        rows = np.arange(len(contours))
+        return map_rows(
+            lambda at: classify(machines, self.contexts(contours, at)), rows, CONTEXTS_A_CALL
+        )
 
 
 def check_distribution(
@@ -128,11 +107,13 @@ def check_distribution(
     )
 
 
-def draw_slices(bounds: Int[np.ndarray, " bound"], rng: np.random.Generator) -> np.ndarray:
-    """One epoch's (start, stop) rows, shuffled: most sequences are cut to one random length."""
+def draw_slices(
+    bounds: Int[np.ndarray, " bound"], share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """One epoch's (start, stop) rows, shuffled: `share` of the sequences are cut up evenly."""
     lengths = np.diff(bounds)
     drawn = rng.integers(np.minimum(SHORTEST_SLICE, lengths), lengths, endpoint=True)
-    sizes = np.where(rng.random(len(lengths)) < SLICED_SHARE, drawn, lengths)
+    sizes = np.where(rng.random(len(lengths)) < share, drawn, lengths)
     counts = -(-lengths // sizes)
     owner = np.repeat(np.arange(len(lengths)), counts)
     place = np.arange(len(owner)) - first_of_sequence(np.cumsum([0, *counts]))
@@ -142,9 +123,10 @@ def draw_slices(bounds: Int[np.ndarray, " bound"], rng: np.random.Generator) -> 
 
 
 def sliced_sequences(
-    labels: Int[np.ndarray, " row"], bounds: Int[np.ndarray, " bound"], history: int
+    labels: Int[np.ndarray, " row"], bounds: Int[np.ndarray, " bound"], settings: ConfigDict
 ) -> Examples:
     """Each example is a slice's last label after up to `history` of those before it."""
+    history = settings.history
     offsets = np.arange(history + 1, dtype=np.int16)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(labels, (history, 0)), len(offsets))
 
@@ -153,5 +135,5 @@ def sliced_sequences(
         first = np.maximum(len(offsets) - (stops - starts), 0).astype(np.int16)
         return np.where(offsets >= first[:, None], windows[stops - 1], np.int8(NO_LABEL))
 
-    draw, rng = partial(draw_slices, bounds), np.random.default_rng(0)
+    draw, rng = partial(draw_slices, bounds, settings.sliced_share), np.random.default_rng(0)
     return Examples(round(np.mean([len(draw(rng)) for _ in range(32)])), draw, load)

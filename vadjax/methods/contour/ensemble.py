@@ -30,8 +30,8 @@ class Member:
     def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
         footage = tuple((part.clip, part.start, part.stop) for part in normal)
         if (footage, self.recipes[0]) not in self.ready:
-            lesson, state_of = self.method.study(normal)
-            trained = train_together(lesson.task, lesson.examples, self.recipes, self.at_once)
+            setup, state_of = self.method.set_up(normal)
+            trained = train_together(setup.objective, setup.examples, self.recipes, self.at_once)
             for recipe, weights in zip(self.recipes, trained, strict=True):
                 self.ready[footage, recipe] = weights and state_of(weights)
         if state := self.ready.pop((footage, self.recipes[0])):

@@ -1,6 +1,7 @@
 """The VAE and the LAE: a track's radii, stretched in time to a square image."""
 
 from collections.abc import Sequence
+from operator import call
 from typing import Any
 
 import cv2
@@ -9,39 +10,52 @@ from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
 from vadjax.methods.contour.contours import Contours, joint_bounds, scaled_radii
-from vadjax.methods.contour.method import ContourMethod, Lesson, Scored
+from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State
+from vadjax.models.autoencoders import LinearAutoencoder, reconstruction_error
 from vadjax.models.batches import Examples, padded
-from vadjax.models.network import call, infer
-from vadjax.models.steps import Task
-from vadjax.models.trainer import Recipe
+from vadjax.models.network import bound, infer
+from vadjax.models.trainer import Objective, Recipe
+from vadjax.models.variational import VariationalAutoencoder, variational_loss
+from vadjax.tracks.table import OUTLINE_POINTS
 
-VAE_RECIPE = Recipe(epochs=100, batch_size=16, learning_rate=1e-4)
-LAE_RECIPE = Recipe(epochs=100, batch_size=8, learning_rate=1e-4)
-SIDE = 256
 IMAGES_A_CALL = 8
 
 
 class TrackImages(ContourMethod):
     needs_whole_tracks = True
 
-    def __init__(self, config: ConfigDict, task: Task, recipe: Recipe) -> None:
+    def __init__(self, config: ConfigDict, objective: Objective, recipe: Recipe) -> None:
         super().__init__(config, recipe)
-        self.task = task
+        self.objective = objective
 
-    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
-        return Lesson(self.task, track_images(scaled_radii(pieces), joint_bounds(pieces)), {})
+    def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
+        return TrainingSetup(
+            self.objective, track_images(scaled_radii(pieces), joint_bounds(pieces)), {}
+        )
 
-    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         """Each reconstruction is stretched back, so every outline is compared with its own row."""
         radii, sequences = scaled_radii([contours]), contours.sequences()
         images, expected = track_images(radii, contours.bounds), np.empty_like(radii)
         for at in range(0, images.size, IMAGES_A_CALL):
             batch = padded(images.load(np.arange(images.size)[at:][:IMAGES_A_CALL]), IMAGES_A_CALL)
-            rebuilt = np.asarray(infer(self.task.network, call, model["weights"], batch))
+            rebuilt = np.asarray(infer(self.objective.network, call, model["weights"], batch))
             for part, image in zip(sequences[at : at + IMAGES_A_CALL], rebuilt, strict=False):
                 expected[part] = stretch(image, part.stop - part.start)
-        return Scored(((expected - radii) ** 2).mean(-1), expected)
+        return OutlineScores(((expected - radii) ** 2).mean(-1), expected)
+
+
+def vae(config: ConfigDict) -> TrackImages:
+    sizes = OUTLINE_POINTS, config.contour.vae_channels, config.contour.vae_latent
+    objective = Objective(bound(VariationalAutoencoder, *sizes), variational_loss)
+    return TrackImages(config, objective, Recipe(epochs=100, batch_size=16, learning_rate=1e-4))
+
+
+def lae(config: ConfigDict) -> TrackImages:
+    network = bound(LinearAutoencoder, OUTLINE_POINTS, config.contour.lae_widths)
+    objective = Objective(network, reconstruction_error)
+    return TrackImages(config, objective, Recipe(epochs=100, batch_size=8, learning_rate=1e-4))
 
 
 def stretch(rows: Float[np.ndarray, "row point"], length: int) -> Float[np.ndarray, "length point"]:
@@ -52,6 +66,6 @@ def track_images(
     radii: Float[np.ndarray, "row point"], bounds: Int[np.ndarray, " bound"]
 ) -> Examples:
     def load(chosen: np.ndarray) -> np.ndarray:
-        return np.stack([stretch(radii[bounds[i] : bounds[i + 1]], SIDE) for i in chosen])
+        return np.stack([stretch(radii[bounds[i] : bounds[i + 1]], OUTLINE_POINTS) for i in chosen])
 
     return Examples.shuffled(len(bounds) - 1, load)

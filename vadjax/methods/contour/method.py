@@ -12,33 +12,34 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from vadjax.clip import Clip
+from vadjax.config.contour import check
+from vadjax.errors import InputError
 from vadjax.footage import Footage, Input
 from vadjax.methods.contour import scale
 from vadjax.methods.contour.contours import KEPT, UNTRACED, Contours, longest_step, select, tally
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.models.batches import Examples
-from vadjax.models.steps import Task
-from vadjax.models.trainer import Recipe, train
+from vadjax.models.trainer import Objective, Recipe, train
 from vadjax.regions import SKETCH_POINTS, Findings, Regions
 from vadjax.tracks.descriptors import with_radii
 from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 
 log = logging.getLogger(__name__)
 
-FEWEST_CONTOURS = 16
+FEWEST_CONTOURS = 16  # One batch of the TAE.
 SKETCH = slice(None, None, OUTLINE_POINTS // SKETCH_POINTS)
 
 
-class Lesson(NamedTuple):
+class TrainingSetup(NamedTuple):
     """What the trainer is to learn, and the arrays that the model fitted without it."""
 
-    task: Task
+    objective: Objective
     examples: Examples
     fitted: State
 
 
-class Scored(NamedTuple):
-    """A model's verdict on some contours.
+class OutlineScores(NamedTuple):
+    """A score for each row of some contours.
 
     Attributes:
         expected: The scaled radii that it expected, if it predicts any.
@@ -69,17 +70,22 @@ class ContourMethod:
 
     def __init__(self, config: ConfigDict, recipe: Recipe) -> None:
         """Fields of `config.train` that are not 0 replace those of the model's `recipe`."""
-        self.settings = config.contour
+        self.settings = check(config.contour)
         chosen = {name: value for name, value in config.train.items() if value}
         self.recipe = recipe._replace(seed=config.seed, **chosen)
+        if self.recipe.learning_rate != recipe.learning_rate and not callable(recipe.optimizer):
+            raise InputError(
+                "config.train.learning_rate cannot change a ready optimizer; "
+                "give the Recipe a function of the rate, such as optax.adamw"
+            )
         self.waits = (
             self.needs_whole_tracks or self.settings.scale == "video" or self.settings.min_track > 1
         )
 
-    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
+    def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
         raise NotImplementedError
 
-    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         """`past` has, for each sequence, its memory from the last chunk, or None if it is new."""
         raise NotImplementedError
 
@@ -87,10 +93,10 @@ class ContourMethod:
         return None if self.waits else 0
 
     def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
-        lesson, state_of = self.study(normal)
-        return state_of(train(lesson.task, lesson.examples, self.recipe, workdir).weights)
+        setup, state_of = self.set_up(normal)
+        return state_of(train(setup.objective, setup.examples, self.recipe, workdir).weights)
 
-    def study(self, normal: Sequence[Footage]) -> tuple[Lesson, Callable[[State], State]]:
+    def set_up(self, normal: Sequence[Footage]) -> tuple[TrainingSetup, Callable[[State], State]]:
         """All of fitting but the network, and a function from its weights to the whole state."""
         clips, pieces, counts = [], [], Counter[str]()
         for footage in normal:
@@ -107,15 +113,15 @@ class ContourMethod:
         log.info("Learning from %s", tally(counts))
         by_video = self.settings.scale == "video"
         groups = [f"{clip.scene}/{clip.name}" if by_video else clip.scene for clip in clips]
-        scales = scale.measure(pieces, groups, 1.0 if by_video else scale.LEARNT_QUANTILE)
-        lesson = self.prepare(
+        scales = scale.measure(pieces, groups, 1.0 if by_video else self.settings.scale_quantile)
+        setup = self.prepare(
             [
                 piece.scaled(scale.look_up(scales, group, piece))
                 for piece, group in zip(pieces, groups, strict=True)
             ]
         )
         learnt = {} if by_video else {"scales": scales}
-        return lesson, lambda weights: learnt | {"model": lesson.fitted | {"weights": weights}}
+        return setup, lambda weights: learnt | {"model": setup.fitted | {"weights": weights}}
 
     def start(self, state: State, clip: Clip) -> Carry:
         return Carry(clip, jax.device_put(state["model"]), [], {}, Counter())
@@ -124,19 +130,19 @@ class ContourMethod:
         if self.waits:
             carry.waiting.append(tracks_of(chunk))
             return carry, Findings(Regions.empty())
-        regions, recent = self.judge(state, carry, tracks_of(chunk))
+        regions, recent = self.score_table(state, carry, tracks_of(chunk))
         oldest = chunk.stop - longest_step(carry.clip.fps, self.settings)
         live = {track: last for track, last in recent.items() if last[0] >= oldest}
         return carry._replace(recent=live), Findings(regions)
 
     def flush(self, state: State, carry: Carry) -> Findings:
-        regions, _ = self.judge(state, carry, Tracks.join(carry.waiting or [Tracks.empty()]))
+        regions, _ = self.score_table(state, carry, Tracks.join(carry.waiting or [Tracks.empty()]))
         # Extraction has reported the rows that it could not trace.
         if carry.counts.total() > carry.counts[KEPT] + carry.counts[UNTRACED]:
             log.info("Scoring %s: %s", carry.clip.name, tally(carry.counts))
         return Findings(regions)
 
-    def judge(
+    def score_table(
         self, state: State, carry: Carry, table: Tracks
     ) -> tuple[Regions, dict[int, tuple[int, Any]]]:
         """The table's regions, and `carry.recent` brought up to date."""
@@ -163,7 +169,7 @@ def tracks_of(footage: Footage) -> Tracks:
     return Tracks.empty() if footage.tracks is None else footage.tracks
 
 
-def regions_of(contours: Contours, scored: Scored) -> Regions:
+def regions_of(contours: Contours, scored: OutlineScores) -> Regions:
     order = np.argsort(contours.rows)
     rows = contours.tracks[contours.rows[order]]
     expected: Any = np.nan

@@ -1,7 +1,8 @@
-"""The R-RNN: predicts each outline from the three before it."""
+"""The R-RNN: predicts each outline from those before it."""
 
 from collections.abc import Sequence
 from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -9,54 +10,56 @@ from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
 from vadjax.methods.contour.contours import Contours, first_of_sequence, joint_bounds, scaled_radii
-from vadjax.methods.contour.method import ContourMethod, Lesson, Scored
+from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.models.batches import Examples, map_rows
-from vadjax.models.network import call, infer
-from vadjax.models.recurrent import prediction_error, regression_rnn
-from vadjax.models.steps import Task
-from vadjax.models.trainer import Recipe
+from vadjax.models.network import bound, infer
+from vadjax.models.recurrent import RegressionRnn, prediction_error
+from vadjax.models.trainer import Objective, Recipe
+from vadjax.tracks.table import OUTLINE_POINTS
 
-RECIPE = Recipe(epochs=200, batch_size=64, learning_rate=1e-5)
-PAST = 3
 ROWS_A_CALL = 64
 
 
 class NextOutline(ContourMethod):
     def __init__(self, config: ConfigDict) -> None:
-        super().__init__(config, RECIPE)
+        super().__init__(config, Recipe(epochs=200, batch_size=64, learning_rate=1e-5))
+        self.network = bound(RegressionRnn, OUTLINE_POINTS, self.settings.rnn_hidden)
 
-    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
-        examples = windows(scaled_radii(pieces), joint_bounds(pieces))
+    def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
+        lags = self.settings.rrnn_lags
+        examples = windows(scaled_radii(pieces), joint_bounds(pieces), lags)
         if not examples.size:
-            raise TooLittleData(f"no track of the normal footage has {PAST + 1} outlines in a row")
-        return Lesson(Task(regression_rnn, prediction_error), examples, {})
+            raise TooLittleData(f"no track of the normal footage has {lags + 1} outlines in a row")
+        return TrainingSetup(Objective(self.network, prediction_error), examples, {})
 
-    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         """A new sequence's first outline stands in for those that it lacks before it."""
-        radii = scaled_radii([contours])
+        radii, lags = scaled_radii([contours]), self.settings.rrnn_lags
         extended = [
-            np.concatenate([radii[[part.start] * PAST] if before is None else before, radii[part]])
+            np.concatenate([radii[[part.start] * lags] if before is None else before, radii[part]])
             for part, before in zip(contours.sequences(), past, strict=True)
         ]
         joined = np.concatenate(extended)
         sequence = np.repeat(np.arange(len(extended)), np.diff(contours.bounds))
-        run = partial(infer, regression_rnn, call, model["weights"])
+        run = partial(infer, self.network, call, model["weights"])
         expected = map_rows(
-            lambda starts: run(joined[starts[:, None] + np.arange(PAST)]),
-            np.arange(len(radii)) + PAST * sequence,
+            lambda starts: run(joined[starts[:, None] + np.arange(lags)]),
+            np.arange(len(radii)) + lags * sequence,
             ROWS_A_CALL,
         )
-        memory = [rows[-PAST:].copy() for rows in extended]
-        return Scored(((expected - radii) ** 2).mean(-1), expected, memory)
+        memory = [rows[-lags:].copy() for rows in extended]
+        return OutlineScores(((expected - radii) ** 2).mean(-1), expected, memory)
 
 
-def windows(radii: Float[np.ndarray, "row point"], bounds: Int[np.ndarray, " bound"]) -> Examples:
-    """Every outline that has three before it in its sequence, with those."""
-    targets = np.flatnonzero(np.arange(len(radii)) - first_of_sequence(bounds) >= PAST)
+def windows(
+    radii: Float[np.ndarray, "row point"], bounds: Int[np.ndarray, " bound"], lags: int
+) -> Examples:
+    """Every outline that has `lags` before it in its sequence, with those."""
+    targets = np.flatnonzero(np.arange(len(radii)) - first_of_sequence(bounds) >= lags)
 
     def load(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = targets[chosen]
-        return radii.take(rows[:, None] + np.arange(-PAST, 0), 0), radii.take(rows, 0)
+        return radii.take(rows[:, None] + np.arange(-lags, 0), 0), radii.take(rows, 0)
 
     return Examples.shuffled(len(targets), load)

@@ -8,9 +8,7 @@ from jaxtyping import Float
 from vadjax.methods.contour.contours import Contours, scaled_radii
 from vadjax.methods.interface import State
 
-# The paper takes the largest object, but in learning one merged blob would shrink all the rest.
-LEARNT_QUANTILE = 0.99
-SMALLEST_SCALE = 1.0
+SMALLEST_SCALE = 1.0  # Pixels. An outline that is a point must not divide by zero.
 
 
 def measure(pieces: Sequence[Contours], groups: Sequence[str], quantile: float) -> State:

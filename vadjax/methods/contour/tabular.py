@@ -1,20 +1,20 @@
 """Networks that judge each outline on its own: the TAE, and a user's."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import jax
 from ml_collections import ConfigDict
 
 from vadjax.methods.contour.contours import Contours, scaled_radii
-from vadjax.methods.contour.method import ContourMethod, Lesson, Scored
+from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State
-from vadjax.models.autoencoders import reconstruction_error
+from vadjax.models.autoencoders import TabularAutoencoder, reconstruction_error
 from vadjax.models.batches import Examples, map_rows
-from vadjax.models.network import Network, infer
-from vadjax.models.steps import Loss, Task
-from vadjax.models.trainer import Recipe
+from vadjax.models.network import Network, bound, infer
+from vadjax.models.trainer import Loss, Objective, Recipe
+from vadjax.tracks.table import OUTLINE_POINTS
 
 TAE_RECIPE = Recipe(epochs=50, batch_size=16, learning_rate=2e-4)
 ROWS_A_CALL = 64
@@ -28,7 +28,7 @@ class RadiiModel(ContourMethod):
         loss: From the model, radii of shape (outline, 256) and a random key to one number for
             each outline. Its mean is minimised, and it is the outline's score. The default
             suits a network that returns the radii that it expects.
-        recipe: The epochs, batch size and learning rate, unless `config.train` sets them.
+        recipe: The epochs, batch size, learning rate and optimiser; `config.train` overrides it.
     """
 
     def __init__(
@@ -39,21 +39,24 @@ class RadiiModel(ContourMethod):
         recipe: Recipe = TAE_RECIPE,
     ) -> None:
         super().__init__(config, recipe)
-        self.task = Task(network, loss)
+        self.objective = Objective(network, loss)
 
-    def prepare(self, pieces: Sequence[Contours]) -> Lesson:
+    def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
         radii = scaled_radii(pieces)
-        return Lesson(self.task, Examples.shuffled(len(radii), partial(radii.take, axis=0)), {})
+        return TrainingSetup(
+            self.objective, Examples.shuffled(len(radii), partial(radii.take, axis=0)), {}
+        )
 
-    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> Scored:
-        run = partial(infer, self.task.network, verdict(self.task.loss), model["weights"])
-        return Scored(*map_rows(run, scaled_radii([contours]), ROWS_A_CALL))
+    def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
+        network, loss = self.objective
+        run = partial(infer, network, bound(score_rows, loss), model["weights"])
+        return OutlineScores(*map_rows(run, scaled_radii([contours]), ROWS_A_CALL))
 
 
-@cache
-def verdict(loss: Loss) -> Any:
-    def score_and_expect(model: Any, radii: jax.Array) -> tuple[jax.Array, jax.Array | None]:
-        expected = model(radii) if loss is reconstruction_error else None
-        return loss(model, radii, jax.random.key(0)), expected
+def score_rows(loss: Loss, model: Any, radii: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+    expected = model(radii) if loss is reconstruction_error else None
+    return loss(model, radii, jax.random.key(0)), expected
 
-    return score_and_expect
+
+def tae(config: ConfigDict) -> RadiiModel:
+    return RadiiModel(config, bound(TabularAutoencoder, OUTLINE_POINTS, config.contour.tae_widths))

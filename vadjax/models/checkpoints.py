@@ -13,20 +13,20 @@ from tensorboardX import SummaryWriter
 from vadjax.errors import InputError
 from vadjax.storage import checkpointing
 
-STEPS_A_POINT = 64
+STEPS_A_POINT = 64  # Of the loss curve: one batch's loss is mostly noise.
 
 
-class Journal:
+class Checkpoints:
     """Keeps the newest checkpoint of the training that `identity` names, and its loss curve."""
 
     def __init__(self, workdir: Path, identity: str, interval: float) -> None:
         self.folder = workdir.resolve() / "checkpoints" / identity
-        self.checkpoints = ocp.training.Checkpointer(
+        self.orbax = ocp.training.Checkpointer(
             self.folder,
             preservation_policy=ocp.training.preservation_policies.LatestN(1),
             cleanup_tmp_directories=True,
         )
-        latest = self.checkpoints.latest
+        latest = self.orbax.latest
         self.step = latest.step if latest else 0
         # TensorBoard hides the points that a stopped run wrote after its last checkpoint.
         self.curves = SummaryWriter(
@@ -34,34 +34,29 @@ class Journal:
             purge_step=self.step + 1,
             filename_suffix=f".{self.step}",
         )
-        self.interval = interval
-        self.saved_at = time.monotonic()
+        self.interval, self.saved_at = interval, time.monotonic()
 
     def restore(self, fresh: Any) -> Any:
         if not self.step:
             return fresh
         leaves, structure = jax.tree.flatten(fresh)
         try:
-            return jax.tree.unflatten(structure, self.checkpoints.load(self.step, leaves))
+            return jax.tree.unflatten(structure, self.orbax.load(self.step, leaves))
         except Exception as error:  # Orbax and TensorStore raise many kinds.
             raise InputError(f"{self.folder} is damaged; delete it to train afresh") from error
 
-    def record(self, step: int, progress: Any, losses: Float[np.ndarray, " step"]) -> None:
+    def record(self, step: int, state: Any, losses: Float[np.ndarray, " step"], last: bool) -> None:
         """Takes the state after `step` steps, and the losses of the last of them."""
         for at in range(0, len(losses), STEPS_A_POINT):
             part = losses[at : at + STEPS_A_POINT]
             self.curves.add_scalar("loss", part.mean(), step - len(losses) + at + len(part))
-        if time.monotonic() - self.saved_at >= self.interval:
-            self.save(step, progress)
-
-    def save(self, step: int, progress: Any) -> None:
-        if step > self.step:
+        if last or time.monotonic() - self.saved_at >= self.interval:
             with checkpointing(self.folder):
-                self.checkpoints.save(step, jax.tree.leaves(progress), force=True)
+                self.orbax.save(step, jax.tree.leaves(state), force=True)
             self.curves.flush()
             self.step, self.saved_at = step, time.monotonic()
 
     def close(self) -> None:
         self.curves.close()
         with checkpointing(self.folder):
-            self.checkpoints.close()
+            self.orbax.close()
