@@ -47,8 +47,9 @@ def test_the_video_is_small_h264_at_the_clips_rate(tmp_path, size, expected):
         draw(scored(bumps(3)))
     with av.open(str(tmp_path / VIDEO)) as file:
         stream = file.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
-        assert (stream.width, stream.height) == expected
+        codec = stream.codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
+        assert (codec.width, codec.height) == expected
         assert float(stream.average_rate) == pytest.approx(clip.fps)
 
 
