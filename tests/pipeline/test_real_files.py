@@ -32,7 +32,8 @@ def clean(run, incident):
 def recoded(source, path, codec="libx264", pixels="yuv420p", size=SIZE, **options):
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, rate=int(FPS), options=options)
-        stream.width, stream.height, stream.pix_fmt = *size, pixels
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *size, pixels
         for frame in read_frames(open_clip("", source, 0), size):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame.image, "bgr24")))
         file.mux(stream.encode(None))
