@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.typing import ArrayLike
 
 from vadjax import arima, cluster
-from vadjax.arima.inputs import as_rows, checked_order, from_rows
+from vadjax.arima.inputs import as_rows, checked_order, from_rows, split_by_gaps
 
 # The series are dealt out like cards, so that neighbours, which cost alike, part company.
 _DEALT = jax.P(None, "device")
@@ -37,6 +37,11 @@ def search(
     cluster.require_same(
         b"".join([repr(options).encode(), values.tobytes(), sizes.tobytes()]), "series and orders"
     )
+    fits = split_by_gaps(lambda gaps, rows: _search_rows(*rows, *options, gaps), (values, sizes))
+    return from_rows(fits, batch)
+
+
+def _search_rows(values: np.ndarray, sizes: np.ndarray, *options: Any) -> arima.Fit:
     mesh, count = Mesh(jax.devices(), ("device",)), len(values)
     # A power of two, so that new counts seldom compile a new program. Empty series fill it.
     hand = 2 ** math.ceil(math.log2(max(count / mesh.size, _SMALLEST_HAND)))
@@ -51,18 +56,23 @@ def search(
         return hands.reshape(hand * mesh.size, *hands.shape[2:])[:count]
 
     fits = jax.device_get(_sharded_search(mesh, *options)(dealt(values), dealt(sizes)))
-    return from_rows(jax.tree.map(collected, fits), batch)
+    return jax.tree.map(collected, fits)
 
 
 @functools.cache
 def _sharded_search(
-    mesh: Mesh, max_order: Sequence[int], min_order: Sequence[int], criterion: str, table: bool
+    mesh: Mesh,
+    max_order: Sequence[int],
+    min_order: Sequence[int],
+    criterion: str,
+    table: bool,
+    gaps: bool,
 ) -> Any:
     """The devices exchange nothing until each has finished its series."""
 
     def on_device(series: jax.Array, lengths: jax.Array) -> arima.Fit:
         options: dict[str, Any] = {"criterion": criterion, "min_order": min_order, "table": table}
-        return arima.search(series, max_order, lengths=lengths, **options)
+        return arima.search(series, max_order, lengths=lengths, gaps=gaps, **options)
 
     mapped = jax.shard_map(on_device, mesh=mesh, in_specs=_DEALT, out_specs=_DEALT, check_vma=False)
     return jax.jit(mapped, out_shardings=NamedSharding(mesh, jax.P()))

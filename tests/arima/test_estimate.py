@@ -89,7 +89,7 @@ def test_a_series_does_not_depend_on_its_padding_its_neighbours_or_the_batch_sha
     assert arima.search(np.zeros((0, 40))).ar.shape == (0, 2)
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("bad", [-np.inf, np.inf])
 @pytest.mark.parametrize("time", [0, 20, 39])
 def test_a_bad_value_fails_its_own_series_alone(bad, time):
     series = SERIES.copy()
@@ -141,20 +141,26 @@ def test_vmap_equals_a_batch():
     assert_same(jax.vmap(inner, (0, None))(series, lengths), arima.search(series, lengths=lengths))
 
 
-def test_new_orders_lengths_and_batch_sizes_compile_nothing():
-    arima.search(SERIES)
+@pytest.fixture
+def compilations():
     events = []
 
     def listen(name, *_, **__):
         events.append(name)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
+    yield lambda: sum("backend_compile" in name for name in events)
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_new_orders_lengths_and_batch_sizes_compile_nothing(compilations):
+    arima.search(SERIES)
+    before = compilations()
     arima.search(SERIES[:5, :17], (1, 2, 1), criterion="bic")
     arima.fit(SERIES[0, :33], (0, 1, 1))
-    before = sum("backend_compile" in name for name in events)
+    assert compilations() == before
     jax.jit(lambda x: x + 1)(0)
-    jax.monitoring.unregister_event_duration_listener(listen)
-    assert (before, sum("backend_compile" in name for name in events)) == (0, 1)
+    assert compilations() == before + 1
 
 
 @pytest.mark.parametrize(
@@ -189,12 +195,16 @@ def test_a_callers_jit_equals_a_batch_whichever_fields_it_keeps():
 
 
 @pytest.mark.slow
-def test_the_form_without_cpu_hints_agrees(monkeypatch):
+def test_the_accelerators_form_agrees_and_compiles_for_two_sizes_only(monkeypatch, compilations):
     expected = arima.search(SERIES)
-    monkeypatch.setattr(lanes, "FIRST_UNTRIED_JAX", ())
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(lanes, "ACCELERATOR_LANES", (8, 64))
     jax.clear_caches()
-    found = arima.search(SERIES)
+    before, found = compilations(), arima.search(SERIES)
+    for count in (1, 2, 5, 6, 13):
+        arima.search(jax.device_put(SERIES[:count, : 9 + count]), (1, 2, 1))
     jax.clear_caches()
+    assert compilations() == before + 2
     assert_alike(found, expected)
 
 

@@ -13,12 +13,12 @@ MAX_ORDER = (2, 1, 1)
 
 
 def problem():
-    """A batch that no device count divides, ragged, with a broken and a too short series."""
+    """A ragged batch that no device count divides, with a broken, a gapped and a short series."""
     rng = np.random.default_rng(0)
     series = lfilter([1, 0.4], [1, -0.6], rng.normal(size=(3, 7, 50)))
     series[1] = series[1].cumsum(-1)
     lengths = rng.integers(30, 51, (3, 7))
-    series[0, 0, 5], lengths[2, 6] = np.nan, 2
+    series[0, :2, 5], lengths[2, 6] = (np.inf, np.nan), 2
     return series, lengths
 
 

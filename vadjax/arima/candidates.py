@@ -1,6 +1,8 @@
 """The kernel behind `fit` and `search`: every (p, q) for one series and one d in each lane."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,10 +10,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Float, Int
 
+from vadjax.arima import gaps, kalman, objective
 from vadjax.arima.differencing import Differenced, at, differenced
-from vadjax.arima.kalman import Arma, gaussian_loglik, summed
-from vadjax.arima.lanes import stored
-from vadjax.arima.optimise import Best, from_partials, minimise, to_partials
+from vadjax.arima.kalman import Arma, Sums, gaussian_loglik
+from vadjax.arima.lanes import materialised
+from vadjax.arima.optimise import Best, Deviance, from_partials, minimise, to_partials
 from vadjax.arima.polynomial import partials_of, predictors, total
 from vadjax.arima.starts import Plan
 
@@ -29,8 +32,8 @@ class Fit(NamedTuple):
         loglik: The exact Gaussian log-likelihood of the differences; -inf unless `ok`.
         aic: It counts p + q + 2 parameters, as `aicc` and `bic` do; inf unless `ok`.
         forecast: The expected next value of the series itself.
-        ok: False where a series has too few points for the order, or a value that is not finite.
-        skipped: How many of the series' first values the fit left out.
+        ok: False where a series has too few points for the order, or an infinite value.
+        skipped: How many of the series' first values, gaps aside, the fit left out.
         table: On request, every candidate: a `Fit` with the axes p, d and q after the batch axes.
     """
 
@@ -77,32 +80,45 @@ class _Scale(NamedTuple):
     flat: Bool[Array, " lane"]
 
 
+class _Problem(NamedTuple):
+    """Scaled series of `length` values to predict. A forecast of theirs is added to `base`."""
+
+    deviance: Deviance
+    summed: Callable[[Arma], Sums]
+    length: Int[Array, " lane"]
+    skipped: Int[Array, " lane"]
+    base: Float[Array, " lane"]
+    scale: _Scale
+
+
 @dataclass(frozen=True)
 class Candidates:
-    """Gives the best of the requested cells, the first on a tie, and with `table` all of them."""
+    """Gives the best of the requested cells, the first on a tie, and with `table` all of them.
+
+    `gapped_d` is the largest d, for series with gaps. Without it, NaN fails a series.
+    """
 
     lags: int
     table: bool
+    gapped_d: int | None = None
 
     def __call__(self, request: Request, lanes: Lanes) -> Fit:
-        # Skipping leaves one value, so that a series too short to fit still has a forecast.
-        skipped = jnp.maximum(jnp.minimum(request.max_d, lanes.lengths - 1) - lanes.d, 0)
-        data = differenced(lanes.series, lanes.lengths, lanes.d, skipped)
-        scale = _scale(lanes, skipped, data)
-        data = data._replace(values=(data.values - scale.centre) / scale.size)
+        max_d = self.gapped_d
+        problem = _complete(lanes, request.max_d) if max_d is None else _gapped(lanes, max_d)
+        scale, points = problem.scale, self._first_points(lanes)
         idle = scale.flat | ~scale.finite
-        best = minimise(data, request.plan, self._first_points(lanes), idle)
+        best = minimise(problem.deviance, problem.length, request.plan, points, idle)
 
         def keep(index: Array, kept: Fit) -> Fit:
             cell = request.cells[index]
             order = jnp.stack(
                 jnp.broadcast_arrays(cell // (self.lags + 1), lanes.d, cell % (self.lags + 1))
             )
-            new = _evaluate(jax.tree.map(lambda x: x[cell], best), order, skipped, data, scale)
+            new = _evaluate(jax.tree.map(lambda x: x[cell], best), order, problem)
             new_score, old_score = (
                 lax.select_n(request.criterion, f.aic, f.aicc, f.bic) for f in (new, kept)
             )
-            wins = stored((index == 0) | (new_score < old_score))
+            wins = materialised((index == 0) | (new_score < old_score))
             winner = jax.tree.map(
                 lambda a, b: jnp.where(wins, a, b), new, kept._replace(table=None)
             )
@@ -135,6 +151,53 @@ class Candidates:
         return blank._replace(table=table) if self.table else blank
 
 
+def _skipped(present: Array, d: Array, max_d: Any) -> Int[Array, " lane"]:
+    """Skipping leaves one value, so that a series too short to fit still has a forecast."""
+    return jnp.maximum(jnp.minimum(max_d, present - 1) - d, 0)
+
+
+def _complete(lanes: Lanes, max_d: Array) -> _Problem:
+    skipped = _skipped(lanes.lengths, lanes.d, max_d)
+    data = differenced(lanes.series, lanes.lengths, lanes.d, skipped)
+    scale = _scale(lanes, skipped, data)
+    data = data._replace(values=(data.values - scale.centre) / scale.size)
+    deviance, summed = partial(objective.deviance, data=data), partial(kalman.summed, data=data)
+    return _Problem(deviance, summed, data.length, skipped, total(data.tails), scale)
+
+
+def _gapped(lanes: Lanes, max_d: int) -> _Problem:
+    series = jnp.where(
+        jnp.arange(len(lanes.series))[:, None] < lanes.lengths, lanes.series, jnp.nan
+    )
+    present, finite = ~jnp.isnan(series), ~jnp.isinf(series).any(0)
+    first = jnp.take_along_axis(series, present.argmax(0)[None], 0)[0]
+    size = jnp.where(present, abs(series), 0).max(0)
+    size, zero = jnp.where(size > 0, size, 1), jnp.zeros_like(size)
+    skipped = _skipped(present.sum(0, dtype=jnp.int32), lanes.d, max_d)
+    data = gaps.Gapped((series - first) / size, lanes.lengths, lanes.d, skipped, zero)
+
+    def recentre(_: Array, carry: Any) -> Any:
+        sums, change, _ = gaps.summed(
+            Arma([zero], [zero], zero), data._replace(offset=carry[0]), max_d
+        )
+        return carry[0] + change, sums.squares
+
+    # The first pass finds the mean as if of white noise, and the second what it leaves.
+    offset, squares = lax.fori_loop(0, 2, recentre, (zero, zero))
+    data, base = data._replace(offset=offset), jnp.where(lanes.d > 0, first, 0)
+    centre = jnp.where(finite, first - base + size * offset, jnp.nan)
+    scale = _Scale(centre, size, finite, squares <= data.length * _resolution(size))
+    deviance = partial(gaps.deviance, data=data, max_d=max_d)
+    return _Problem(
+        deviance,
+        lambda model: gaps.summed(model, data, max_d)[0],
+        data.length,
+        skipped,
+        base,
+        scale,
+    )
+
+
 def _scale(lanes: Lanes, skipped: Array, data: Differenced) -> _Scale:
     def look(time: Array, carry: Any) -> Any:
         size, finite = carry
@@ -162,23 +225,20 @@ def _resolution(like: Array) -> float:
     return float(jnp.finfo(like.dtype).eps) ** 2
 
 
-def _evaluate(best: Best, order: Array, skipped: Array, data: Differenced, scale: _Scale) -> Fit:
+def _evaluate(best: Best, order: Array, problem: _Problem) -> Fit:
     """Scores one cell's coefficients as they are reported, after rounding."""
     fitted = best.value < jnp.inf
     ar, ma = (
         predictors(list(half))[-1]
-        for half in jnp.split(stored(to_partials(jnp.where(fitted, best.point, 0))[0]), 2)
+        for half in jnp.split(materialised(to_partials(jnp.where(fitted, best.point, 0))[0]), 2)
     )
-    model = stored(Arma(ar, [0 - x for x in ma], best.mean))
-    sums, count, terms = (
-        summed(model, data),
-        data.length.astype(best.mean.dtype),
-        order[0] + order[2] + 2,
-    )
+    model = materialised(Arma(ar, [0 - x for x in ma], best.mean))
+    sums, scale = problem.summed(model), problem.scale
+    count, terms = problem.length.astype(best.mean.dtype), order[0] + order[2] + 2
     variance = jnp.maximum(sums.squares / jnp.maximum(count, 1), _resolution(count))
     loglik = gaussian_loglik(sums, count, variance) - count * jnp.log(scale.size)
     ok = (count > terms) & scale.finite & jnp.isfinite(loglik)
-    ok, loglik = stored((ok, jnp.where(ok, loglik, -jnp.inf)))
+    ok, loglik = materialised((ok, jnp.where(ok, loglik, -jnp.inf)))
     aic = 2 * terms - 2 * loglik
     return Fit(
         order=order,
@@ -190,7 +250,7 @@ def _evaluate(best: Best, order: Array, skipped: Array, data: Differenced, scale
         aic=aic,
         aicc=aic + 2 * terms * (terms + 1) / jnp.maximum(count - terms - 1, 0),
         bic=terms * jnp.log(jnp.maximum(count, 1)) - 2 * loglik,
-        forecast=total(data.tails) + (scale.centre + scale.size * sums.ahead),
+        forecast=problem.base + (scale.centre + scale.size * sums.ahead),
         ok=ok,
-        skipped=skipped,
+        skipped=problem.skipped,
     )

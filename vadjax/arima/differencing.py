@@ -33,8 +33,12 @@ def differenced(
     lengths: Int[Array, " lane"],
     d: Int[Array, " lane"],
     skipped: Int[Array, " lane"],
+    turns: int | None = None,
 ) -> Differenced:
-    """Differences each lane `d` times, and leaves out the first `skipped` results."""
+    """Differences each lane `d` times, and leaves out the first `skipped` results.
+
+    With `turns`, a bound on `d + skipped`, it can be differentiated in reverse.
+    """
     level, time = jnp.arange(MAX_DIFFERENCES)[:, None], jnp.arange(len(series))[:, None]
 
     def shorten(k: Array, carry: Any) -> Any:
@@ -45,7 +49,7 @@ def differenced(
         return jnp.where(k < d, later - values, jnp.where(k < d + skipped, later, values)), tails
 
     tails = jnp.zeros((MAX_DIFFERENCES, len(lengths)), series.dtype)
-    values, tails = lax.fori_loop(0, (d + skipped).max(), shorten, (series, tails))
+    values, tails = lax.fori_loop(0, turns or (d + skipped).max(), shorten, (series, tails))
     count = jnp.maximum(lengths - d - skipped, 0)
     return Differenced(jnp.where(time < count, values, 0), count, tails, count.max())
 

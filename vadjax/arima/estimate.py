@@ -9,8 +9,8 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from vadjax.arima.candidates import CRITERIA, Candidates, Fit, Lanes, Request
-from vadjax.arima.inputs import as_array, as_rows, checked_order, from_rows, per_row
-from vadjax.arima.lanes import map_lanes, namespace, over_rows, padded
+from vadjax.arima.inputs import as_array, as_rows, checked_order, from_rows, per_row, split_by_gaps
+from vadjax.arima.lanes import is_traced, map_lanes, namespace, over_rows, padded
 from vadjax.arima.starts import plan
 from vadjax.errors import InputError
 
@@ -24,6 +24,7 @@ class _Grid(NamedTuple):
     q: range
     criterion: str = "aic"
     table: bool = False
+    gaps: bool = False
 
 
 def fit(
@@ -32,23 +33,24 @@ def fit(
     *,
     lengths: ArrayLike | None = None,
     start: Fit | None = None,
+    gaps: bool = False,
 ) -> Fit:
     """Fits a stationary, invertible ARMA(p, q) with a mean to the d-th difference of each series.
 
     Args:
-        series: Time is the last axis; any axes before it are a batch.
+        series: Time is the last axis; any axes before it are a batch. NaN or a mask is a gap.
         order: p, d and q.
         lengths: How many of each series' first values count. The rest may hold anything.
         start: An earlier fit, whose `ar` and `ma` replace the usual starts. That is faster, but
             tends to stay on the same peak of the likelihood.
+        gaps: Whether to allow for gaps under a caller's `jit`, where they cannot be seen.
     """
     p, d, q = (range(n, n + 1) for n in checked_order(order))
+    grid = _Grid(p, d, q, gaps=gaps)
     if start is not None:
         ar, ma = as_array(start.ar, "start.ar"), as_array(start.ma, "start.ma")
-        return _estimate(
-            series, lengths, _Grid(p, d, q), [x[..., None, None, None, :] for x in (ar, ma)]
-        )
-    return _estimate(series, lengths, _Grid(p, d, q), None)
+        return _estimate(series, lengths, grid, [x[..., None, None, None, :] for x in (ar, ma)])
+    return _estimate(series, lengths, grid, None)
 
 
 def search(
@@ -60,6 +62,7 @@ def search(
     min_order: Sequence[int] = (0, 0, 0),
     table: bool = False,
     start: Fit | None = None,
+    gaps: bool = False,
 ) -> Fit:
     """Fits every order from `min_order` to `max_order`, and gives the best for each series.
 
@@ -67,13 +70,14 @@ def search(
     the series less its first D - d values.
 
     Args:
-        series: Time is the last axis; any axes before it are a batch.
+        series: Time is the last axis; any axes before it are a batch. NaN or a mask is a gap.
         max_order: The largest p, d and q.
         lengths: How many of each series' first values count. The rest may hold anything.
         criterion: "aic", "aicc" or "bic". The lowest wins, and on a tie the lowest d, p and q.
         min_order: The smallest p, d and q.
         table: Whether to return every candidate too, in `Fit.table`.
         start: An earlier search of the same grid with `table=True`, for a warm start as in `fit`.
+        gaps: As in `fit`.
     """
     low, high = checked_order(min_order), checked_order(max_order)
     p, d, q = (range(first, last + 1) for first, last in zip(low, high, strict=True))
@@ -81,7 +85,7 @@ def search(
         raise InputError(f"min_order {low} lies above max_order {high}")
     if str(criterion).lower() not in CRITERIA:
         raise InputError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}")
-    grid = _Grid(p, d, q, criterion.lower(), bool(table))
+    grid = _Grid(p, d, q, criterion.lower(), bool(table), gaps)
     if start is None:
         return _estimate(series, lengths, grid, None)
     if start.table is None or start.table.ok.shape[-3:] != (len(p), len(d), len(q)):
@@ -99,6 +103,12 @@ def _estimate(series: Any, lengths: Any, grid: _Grid, start: list[Any] | None) -
 
 
 def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
+    if is_traced(rows):
+        return _best_lanes(grid, rows)
+    return split_by_gaps(lambda gaps, part: _best_lanes(grid._replace(gaps=gaps), part), rows)
+
+
+def _best_lanes(grid: _Grid, rows: Any) -> Fit:
     """Gives each series a lane for each d, and picks the best lane."""
     xp, (series, lengths, start) = namespace(rows), rows
     count, lags = len(series), max(grid.p[-1], grid.q[-1], FEWEST_LAGS)
@@ -117,7 +127,8 @@ def _estimate_rows(grid: _Grid, rows: Any) -> Fit:
         start = xp.pad(start.swapaxes(1, 2), margins).reshape(-1, side**2, 2 * lags)
     d = xp.tile(np.array(grid.d, np.int32), count)
     lanes = Lanes(xp.repeat(series, len(grid.d), 0), xp.repeat(lengths, len(grid.d)), d, start)
-    fits = map_lanes(Candidates(lags, grid.table), request, lanes, cost=lanes.lengths)
+    kernel = Candidates(lags, grid.table, grid.d[-1] if grid.gaps else None)
+    fits = map_lanes(kernel, request, lanes, cost=lanes.lengths, fused=not grid.gaps)
 
     fits = jax.tree.map(lambda x: x.reshape(count, len(grid.d), *x.shape[1:]), fits)
     choice = getattr(fits, grid.criterion).argmin(1)

@@ -1,6 +1,8 @@
 """The limits on orders and lengths, and the checks on what callers pass."""
 
 import math
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -39,14 +41,18 @@ def checked_order(order: Any) -> tuple[int, int, int]:
 
 def as_array(values: Any, name: str, kinds: str = "biuf") -> Any:
     try:
-        array = namespace(values).asarray(values)
+        array: Any = jnp.asarray(values) if is_traced(values) else np.ma.asarray(values)
     except ValueError:
         raise InputError(f"{name} is ragged; pad it to one length and pass lengths=") from None
     if array.dtype.kind not in kinds and not ("f" in kinds and array.dtype == jnp.bfloat16):
         raise InputError(
             f"{name} must hold {'real' if 'f' in kinds else 'whole'} numbers, not {array.dtype}"
         )
-    return array
+    if not np.ma.is_masked(array):
+        return namespace(array).asarray(array)
+    if "f" not in kinds:
+        raise InputError(f"{name} has masked values")
+    return np.where(array.mask, np.float32(np.nan), array.data)
 
 
 def as_series(series: Any) -> Any:
@@ -72,6 +78,23 @@ def as_rows(series: Any, lengths: Any) -> tuple[Any, Any, tuple[int, ...]]:
     lengths = per_row(lengths.astype(np.int32).clip(0, time), batch, "lengths")
     buffer = max(SHORTEST_BUFFER, 4 ** math.ceil(math.log2(time) / 2))
     return padded(series.reshape(-1, time), buffer, axis=1), lengths, batch
+
+
+def is_gap(series: Any, lengths: Any) -> Any:
+    xp = namespace((series, lengths))
+    return xp.isnan(series) & (xp.arange(series.shape[1]) < lengths[:, None])
+
+
+def split_by_gaps(function: Callable[[bool, Any], Any], rows: Any) -> Any:
+    """`function(gaps, rows)` on the rows with gaps and on the others. Series and lengths lead."""
+    gapped = is_gap(*rows[:2]).any(1)
+    if not gapped.any() or gapped.all():
+        return function(bool(gapped.any()), rows)
+    parts = [
+        function(kind, jax.tree.map(itemgetter(gapped == kind), rows)) for kind in (False, True)
+    ]
+    place = np.argsort(np.argsort(gapped, kind="stable"))
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[place], *parts)
 
 
 def per_row(array: Any, batch: tuple[int, ...], name: str, own_axes: int = 0) -> Any:

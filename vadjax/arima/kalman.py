@@ -33,7 +33,7 @@ class Arma(NamedTuple):
     mean: Float[Array, " lane"]
 
 
-class State(NamedTuple):
+class FilterState(NamedTuple):
     """For each lag of `u`, its mean and its row of a square root of the covariance."""
 
     centre: Lags
@@ -48,11 +48,11 @@ class Sums(NamedTuple):
     ahead: Float[Array, " lane"]
 
 
-def stationary(model: Arma) -> State:
+def stationary(model: Arma) -> FilterState:
     partials = partials_of(model.ar)
     unit = jnp.eye(len(partials), dtype=model.mean.dtype)[..., None]
     shocks = [row / jnp.sqrt(share) for row, share in zip(unit, precisions(partials), strict=True)]
-    return State(
+    return FilterState(
         [jnp.zeros_like(model.mean)] * len(partials), coloured(predictors(partials), shocks)
     )
 
@@ -62,7 +62,7 @@ def observed(model: Arma, hidden: Lags) -> Array:
     return dot([a + b for a, b in zip(model.ar, model.ma, strict=True)], hidden)
 
 
-def advance(model: Arma, state: State, value: Array) -> tuple[State, Array, Array]:
+def advance(model: Arma, state: FilterState, value: Array) -> tuple[FilterState, Array, Array]:
     """The next state, the prediction error, and its variance over the noise's."""
     value -= model.mean
     error, loading = value - observed(model, state.centre), observed(model, state.root)
@@ -71,7 +71,9 @@ def advance(model: Arma, state: State, value: Array) -> tuple[State, Array, Arra
     shrink = loading / (1 + lax.rsqrt(width))
     centre = [old + gain * error for old, gain in zip(state.centre, gains, strict=True)]
     root = [old - gain * shrink for old, gain in zip(state.root, gains, strict=True)]
-    state = State(pushed(value - dot(model.ma, centre), centre), pushed(-dot(model.ma, root), root))
+    state = FilterState(
+        pushed(value - dot(model.ma, centre), centre), pushed(-dot(model.ma, root), root)
+    )
     return state, error, width
 
 

@@ -21,8 +21,10 @@ from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 
 CPU_LANES = 64
-# Lanes in a chunk where every operation is dispatched by itself.
-PLAIN_CPU_LANES, ACCELERATOR_LANES = 1 << 9, 1 << 16
+# Lanes in a chunk where every operation is dispatched by itself: for few rows, and for many.
+PLAIN_CPU_LANES, ACCELERATOR_LANES = (1 << 4, 1 << 9), (1 << 12, 1 << 16)
+# Such a chunk of long series has fewer lanes, so as to hold no more values than this.
+PLAIN_VALUES = 1 << 24
 # How many values one call from the host takes at most: enough to hide the cost of calling.
 CALL_VALUES = 1 << 16
 # From this many chunks on, a caller's own jit runs two halves at once.
@@ -39,8 +41,8 @@ def is_traced(tree: Any) -> bool:
 
 
 def namespace(tree: Any) -> Any:
-    """NumPy where the values are at hand on a CPU, since it compiles nothing for a new shape."""
-    return jnp if is_traced(tree) or jax.default_backend() != "cpu" else np
+    """NumPy where the values are at hand, since it compiles nothing for a new shape."""
+    return jnp if is_traced(tree) else np
 
 
 def padded(array: Any, size: int, axis: int = 0) -> Any:
@@ -49,7 +51,7 @@ def padded(array: Any, size: int, axis: int = 0) -> Any:
     return namespace(array).pad(array, widths)
 
 
-def stored(tree: Any) -> Any:
+def materialised(tree: Any) -> Any:
     """The same values, computed once: XLA on a CPU would redo their arithmetic in every user."""
     if not _takes_hints():
         return tree
@@ -77,23 +79,29 @@ def over_rows(function: Callable[[Any, Any], Any], static: Any, rows: Any) -> An
     return mapped(rows)
 
 
-def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
+def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any, fused: bool = True) -> Any:
     """The kernel's results for every row; rows come first in `rows` and in the result.
 
-    Lanes of one chunk wait for each other, so the host groups rows of a like `cost`.
+    Lanes of one chunk wait for each other, so the host groups rows of a like `cost`. It pads them
+    to one of at most two sizes, so that a new number of rows compiles nothing. Only a `fused`
+    kernel is compiled into one function on a CPU.
     """
-    if is_traced(rows) or not _takes_hints():
-        return jax.tree.map(namespace(rows).asarray, _map_on_device(kernel, shared, rows))
-    count = _count(rows)
-    widest = max(math.prod(x.shape[1:]) for x in jax.tree.leaves(rows))
-    capacity = max(1, CALL_VALUES // (CPU_LANES * widest))
-    chunks = np.split(np.argsort(cost, kind="stable"), range(CPU_LANES, count, CPU_LANES))
+    fused = fused and _takes_hints()
+    if is_traced(rows):
+        return _map_on_device(kernel, shared, rows, fused)
+    count, widest = _count(rows), max(math.prod(x.shape[1:]) for x in jax.tree.leaves(rows))
+    if fused:
+        lanes, capacity = CPU_LANES, max(1, CALL_VALUES // (CPU_LANES * widest))
+    else:
+        few, many = _plain_lanes()
+        lanes, capacity = min(many if 4 * count > many else few, PLAIN_VALUES // widest or 1), 1
+    chunks = np.split(np.argsort(cost, kind="stable"), range(lanes, count, lanes))
     share = min(capacity, -(-len(chunks) // _cores()))
     calls = [np.concatenate(chunks[i : i + share]) for i in range(0, len(chunks), share)]
 
     def arguments(index: np.ndarray) -> Any:
-        part = jax.tree.map(lambda x: padded(x[index], capacity * CPU_LANES), rows)
-        return shared, part, np.int32(-(-len(index) // CPU_LANES))
+        part = jax.tree.map(lambda x: padded(x[index], capacity * lanes), rows)
+        return shared, part, np.int32(-(-len(index) // lanes))
 
     def call(index: np.ndarray) -> Any:
         with jax.enable_x64(wide):  # The caller's setting may hold in its own thread alone.
@@ -101,8 +109,8 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
         return jax.tree.map(lambda x: np.asarray(x)[: len(index)], result)
 
     wide = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
-    compiled = _on_host.lower(kernel, *arguments(calls[0])).compile()
-    with ThreadPoolExecutor(_cores()) as pool:
+    compiled = (_on_host if fused else _one_chunk).lower(kernel, *arguments(calls[0])).compile()
+    with ThreadPoolExecutor(_cores() if jax.default_backend() == "cpu" else 1) as pool:
         parts = list(pool.map(call, calls))
     place = np.argsort(np.concatenate(calls))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[place], *parts)
@@ -110,6 +118,10 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any) -> Any:
 
 def _takes_hints() -> bool:
     return jax.default_backend() == "cpu" and jax.__version_info__ < FIRST_UNTRIED_JAX
+
+
+def _plain_lanes() -> tuple[int, int]:
+    return PLAIN_CPU_LANES if jax.default_backend() == "cpu" else ACCELERATOR_LANES
 
 
 def _count(rows: Any) -> int:
@@ -154,16 +166,20 @@ _on_host = jax.jit(
 
 
 @jax.jit(static_argnums=0)
-def _map_on_device(kernel: Kernel, shared: Any, rows: Any) -> Any:
-    count, cpu_lanes = _count(rows), CPU_LANES if _takes_hints() else PLAIN_CPU_LANES
-    lanes = cpu_lanes if jax.default_backend() == "cpu" else ACCELERATOR_LANES
-    lanes = min(lanes, max(count, CPU_LANES))
-    parts = 2 if _takes_hints() and _cores() > 1 and count >= SPLIT_CHUNKS * lanes else 1
+def _one_chunk(kernel: Kernel, shared: Any, rows: Any, chunks: Any) -> Any:
+    return _chunked(kernel, shared, rows, chunks, _count(rows))
+
+
+@jax.jit(static_argnums=(0, 3))
+def _map_on_device(kernel: Kernel, shared: Any, rows: Any, fused: bool) -> Any:
+    count = _count(rows)
+    lanes = CPU_LANES if fused else min(_plain_lanes()[1], max(count, CPU_LANES))
+    parts = 2 if fused and _cores() > 1 and count >= SPLIT_CHUNKS * lanes else 1
     chunks = max(1, -(-count // (parts * lanes)))
 
     def part(index: int) -> Any:
         own = jax.tree.map(lambda x: padded(x[index * size : (index + 1) * size], size), rows)
-        if _takes_hints():
+        if fused:
             return _as_one_function(kernel, shared, own, chunks)
         return _chunked(kernel, shared, own, chunks, lanes)
 

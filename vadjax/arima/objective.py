@@ -21,7 +21,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from vadjax.arima.differencing import Differenced, at
-from vadjax.arima.lanes import stored
+from vadjax.arima.lanes import materialised
 from vadjax.arima.polynomial import (
     Lags,
     coloured,
@@ -62,10 +62,10 @@ def deviance(
 
     def measure(time: Array, carry: Any) -> Any:
         hidden, echo, norm, slopes = carry
-        new = stored(is_data * at(data.values, time) + level + dot(ma, hidden))
-        error = stored(jnp.where(time < data.length, new - dot(ar, hidden), 0))
+        new = materialised(is_data * at(data.values, time) + level + dot(ma, hidden))
+        error = materialised(jnp.where(time < data.length, new - dot(ar, hidden), 0))
         slopes = [slope + error * past for slope, past in zip(slopes, hidden + echo, strict=True)]
-        echo = pushed(stored(error + dot(ma, echo)), echo)
+        echo = pushed(materialised(error + dot(ma, echo)), echo)
         return pushed(new, hidden), echo, norm + error**2, slopes
 
     # One copy of the parameters for each channel keeps reductions out of the pullback.
@@ -75,12 +75,15 @@ def deviance(
     weight, signs = power / norm, [-2] * lags + [2] * lags
     (pulled,) = pull((weight, [sign * weight * s for sign, s in zip(signs, slopes, strict=True)]))
 
-    value, gradient = total(power * jnp.log(norm / power)), [total(part) for part in stored(pulled)]
+    value, gradient = (
+        total(power * jnp.log(norm / power)),
+        [total(part) for part in materialised(pulled)],
+    )
     for k, partial in enumerate(partials[:lags]):
         share = (1 - partial) * (1 + partial)
         value -= (k + 1) * jnp.log(share)
         gradient[k] += 2 * (k + 1) * partial / share
-    return value, jnp.stack(stored(gradient)), -level[lags]
+    return value, jnp.stack(materialised(gradient)), -level[lags]
 
 
 def _orthogonal_mixes(partials: Float[Array, "parameter lane"], data: Differenced) -> Lags:
@@ -100,15 +103,15 @@ def _orthogonal_mixes(partials: Float[Array, "parameter lane"], data: Difference
     def gather(time: Array, carry: Any) -> Any:
         hidden, gram = carry
         new = (channel > lags) * at(data.values, time) + (channel == lags)
-        new = stored(new + dot(ma_stages[-1], hidden))
-        error = stored(jnp.where(time < data.length, new - dot(ar_stages[-1], hidden), 0))
+        new = materialised(new + dot(ma_stages[-1], hidden))
+        error = materialised(jnp.where(time < data.length, new - dot(ar_stages[-1], hidden), 0))
         return pushed(new, hidden), gram + error * error[:-1, None]
 
     gram, mixes = _run(gather, (hidden, gram), data)[1], jnp.stack(unit)
     for k in range(lags + 1):
-        ratio = stored(jnp.where(channel > k, gram[k] / gram[k, k], 0))
+        ratio = materialised(jnp.where(channel > k, gram[k] / gram[k, k], 0))
         gram, mixes = gram - gram[:, k, None] * ratio, mixes - mixes[:, k, None] * ratio
-    return list(stored(jnp.where(channel[:-1] == lags, mixes[:, -1:], mixes[:, :-1])))
+    return list(materialised(jnp.where(channel[:-1] == lags, mixes[:, -1:], mixes[:, :-1])))
 
 
 def _run(step: Callable[[Array, Any], Any], carry: Any, data: Differenced) -> Any:

@@ -1,5 +1,6 @@
 """BFGS on the deviance, with every lane working through the list of starts at its own pace."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -7,11 +8,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Float, Int
 
-from vadjax.arima.differencing import Differenced
-from vadjax.arima.lanes import stored
-from vadjax.arima.objective import deviance
+from vadjax.arima.lanes import materialised
 from vadjax.arima.polynomial import total
-from vadjax.arima.starts import Plan, Task
+from vadjax.arima.starts import Plan, Start
 
 # The largest partial autocorrelation: as near 1 as float32 coefficients can tell from it.
 EDGE = 1 - 1e-6
@@ -26,6 +25,9 @@ FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS = 0.3, 0.5, 1e-6
 DAMPING = 0.2
 # Steps between two looks for lanes that need their next start.
 STRIDE = 2
+
+# From partial autocorrelations to the deviance, its gradient and the best mean.
+Deviance = Callable[[Array], tuple[Array, Array, Array]]
 
 
 class Best(NamedTuple):
@@ -67,49 +69,52 @@ def from_partials(partials: Float[Array, "parameter lane"]) -> Float[Array, "par
 
 
 def minimise(
-    data: Differenced,
+    deviance: Deviance,
+    count: Int[Array, " lane"],
     plan: Plan,
     points: Float[Array, "cell parameter lane"],
     idle: Bool[Array, " lane"],
 ) -> Best:
-    """Does the tasks in each lane that is not `idle`, with `points` as the cells' first content."""
+    """Runs the starts in each lane of `count` values, unless `idle`. `points` fill the cells."""
     cells, parameters, lanes = points.shape
     lags, row, lane = parameters // 2, jnp.arange(parameters)[:, None], jnp.arange(lanes)
     p, q = divmod(jnp.arange(cells)[:, None], lags + 1)
 
     def pick(array: Any, *index: Any) -> Array:
-        return stored(jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False))
+        return materialised(
+            jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False)
+        )
 
     def cell(p: Array, q: Array) -> Array:
         return (p * (lags + 1) + q).astype(jnp.int32)
 
-    def look_up(number: Array, best: Best) -> tuple[Task, _Run]:
-        task = Task(*(pick(field, number) for field in plan.tasks))
-        point = pick(best.point, cell(task.p, task.source_q), row, lane)
+    def look_up(number: Array, best: Best) -> tuple[Start, _Run]:
+        start = Start(*(pick(field, number) for field in plan.starts))
+        point = pick(best.point, cell(start.p, start.source_q), row, lane)
         phase = _phase(point)
-        ma = jnp.sign(phase) * jnp.minimum(1 - abs(1 - abs(phase)), task.reach)
-        ma += (row == lags) * task.first + (row == lags + 1) * task.second
-        return task, _begin(stored(jnp.where(_is_ar(point), point, ma)), data)
+        ma = jnp.sign(phase) * jnp.minimum(1 - abs(1 - abs(phase)), start.reach)
+        ma += (row == lags) * start.first + (row == lags + 1) * start.second
+        return start, _begin(materialised(jnp.where(_is_ar(point), point, ma)), count)
 
     def work(carry: Any) -> Any:
-        number, task, run, best = carry
-        free = jnp.where(row < lags, row < task.p, row - lags < task.q)
-        record = pick(best.value, cell(task.p, task.q), lane)
-        run = lax.fori_loop(0, STRIDE, lambda _, run: _step(run, data, free, record), run)
-        possible = (number < plan.size) & (data.length > task.p + task.q + 2)
-        result, moves_on = stored(
+        number, start, run, best = carry
+        free = jnp.where(row < lags, row < start.p, row - lags < start.q)
+        record = pick(best.value, cell(start.p, start.q), lane)
+        run = lax.fori_loop(0, STRIDE, lambda _, run: _step(run, deviance, free, record), run)
+        possible = (number < plan.size) & (count > start.p + start.q + 2)
+        result, moves_on = materialised(
             (jnp.where(run.done & possible, run.value, jnp.inf), run.done | ~possible)
         )
         # A fit is also a fit of every order that nests it.
-        wins = stored((p >= task.p) & (q >= task.q) & (result < best.value))
+        wins = materialised((p >= start.p) & (q >= start.q) & (result < best.value))
         best = Best(
             jnp.where(wins[:, None], run.point, best.point),
             jnp.where(wins, run.mean, best.mean),
             jnp.where(wins, result, best.value),
         )
         number += moves_on
-        task, fresh = look_up(number, best)
-        return number, task, _where(moves_on, fresh, run), best
+        start, fresh = look_up(number, best)
+        return number, start, _where(moves_on, fresh, run), best
 
     best = Best(points, jnp.zeros_like(points[:, 0]), jnp.full_like(points[:, 0], jnp.inf))
     number = jnp.where(idle, plan.size, 0)
@@ -130,31 +135,31 @@ def _where(condition: Array, first: Any, second: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
-def _begin(point: Array, data: Differenced) -> _Run:
+def _begin(point: Array, count: Array) -> _Run:
     """The first Hessian is the diagonal that each partial would have as a model's only one."""
-    curvature = jnp.where(_is_ar(point), data.length * to_partials(point)[1] / 2 + 2, data.length)
+    curvature = jnp.where(_is_ar(point), count * to_partials(point)[1] / 2 + 2, count)
     inverse = jnp.eye(len(point), dtype=point.dtype)[..., None] / (4 * curvature)
     zeros, zero = jnp.zeros_like(point), jnp.zeros_like(point[0])
-    steps = jnp.zeros_like(data.length)
+    steps = jnp.zeros_like(count)
     return _Run(
         point, zero, zero + jnp.inf, zeros, inverse, zeros, zero + FIRST_RADIUS, steps, steps > 0
     )
 
 
-def _step(run: _Run, data: Differenced, free: Array, record: Array) -> _Run:
+def _step(run: _Run, deviance: Deviance, free: Array, record: Array) -> _Run:
     """Tries `run.move`, keeps it if it helps, and plans the next move inside a trust radius."""
     trial = run.point + run.move
-    partials, slopes = stored(to_partials(trial))
-    value, gradient, mean = deviance(partials, data)
-    value, gradient = stored((value, jnp.where(free, gradient * slopes, 0)))
-    inverse = stored(_updated_inverse(run, gradient - run.gradient))
+    partials, slopes = materialised(to_partials(trial))
+    value, gradient, mean = deviance(partials)
+    value, gradient = materialised((value, jnp.where(free, gradient * slopes, 0)))
+    inverse = materialised(_updated_inverse(run, gradient - run.gradient))
 
     better, pace = (value < run.value) & ~run.done, abs(run.value - value)
     length = jnp.sqrt(total(run.move**2))
     radius = jnp.where(better, jnp.clip(2.5 * length, run.radius, MAX_RADIUS), 0.3 * length)
     point, mean, value, gradient = _where(better, (trial, mean, value, gradient), tuple(run[:4]))
-    point, value, gradient, radius = stored((point, value, gradient, radius))
-    move = stored(-total(inverse * gradient[:, None]))
+    point, value, gradient, radius = materialised((point, value, gradient, radius))
+    move = materialised(-total(inverse * gradient[:, None]))
     expected = -total(move * gradient) / 2
     move *= jnp.minimum(1, radius / jnp.sqrt(total(move**2) + 1e-30))
 
@@ -162,7 +167,9 @@ def _step(run: _Run, data: Differenced, free: Array, record: Array) -> _Run:
     hopeless = (steps > 2) & (value - PATIENCE * (expected + pace) > record)
     spent = (steps >= STEPS_PER_LAG * len(point) // 2) | (radius < MIN_RADIUS)
     done = run.done | ~(expected >= TOLERANCE) | hopeless | spent
-    return _Run(point, mean, value, gradient, inverse, stored(move), radius, steps, stored(done))
+    return _Run(
+        point, mean, value, gradient, inverse, materialised(move), radius, steps, materialised(done)
+    )
 
 
 def _updated_inverse(run: _Run, change: Array) -> Array:
@@ -173,9 +180,9 @@ def _updated_inverse(run: _Run, change: Array) -> Array:
     share = descent / total(run.gradient * total(inverse * run.gradient[:, None]))
     believed, found = share * descent, total(move * change)
     trust = jnp.where(found < DAMPING * believed, (1 - DAMPING) * believed / (believed - found), 1)
-    change = stored(trust * change - (1 - trust) * share * run.gradient)
-    image, bend = stored((total(inverse * change[:, None]), total(move * change)))
+    change = materialised(trust * change - (1 - trust) * share * run.gradient)
+    image, bend = materialised((total(inverse * change[:, None]), total(move * change)))
     stretch = total(change * image) / bend
-    half = stored(((1 + stretch) / 2 * move - image) / bend)
+    half = materialised(((1 + stretch) / 2 * move - image) / bend)
     updated = inverse + half * move[:, None] + move * half[:, None]
     return jnp.where((bend > 1e-12) & jnp.isfinite(stretch), updated, inverse)

@@ -1,15 +1,17 @@
 """What a model with given parameters says about a series: likelihood, residuals and forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from vadjax.arima import kalman
+from vadjax.arima import gaps, kalman
 from vadjax.arima.candidates import Fit
 from vadjax.arima.differencing import Differenced, differenced, integrated
 from vadjax.arima.inputs import (
@@ -21,9 +23,10 @@ from vadjax.arima.inputs import (
     as_series,
     checked_count,
     from_rows,
+    is_gap,
     per_row,
 )
-from vadjax.arima.lanes import namespace, padded
+from vadjax.arima.lanes import is_traced, namespace, padded
 from vadjax.arima.polynomial import dot, partials_of, pushed
 from vadjax.errors import InputError
 
@@ -65,11 +68,11 @@ def loglik(
 ) -> Float[Array, " *batch"]:
     """The exact Gaussian log-likelihood of the d-th difference, at parameters as in `Fit`.
 
-    It is -inf where `ar` is not stationary. `jax.grad` works for the parameters.
+    It is -inf where `ar` is not stationary. `jax.grad` works for the series and the parameters.
     """
     d = checked_count(d, "d", 0, MAX_DIFFERENCES)
     rows, batch = _rows(series, lengths, ar, ma, mean, variance, d, 0)
-    return from_rows(_loglik(rows), batch)
+    return from_rows(_by_kind(_loglik, rows, d), batch)
 
 
 def residuals(
@@ -77,10 +80,10 @@ def residuals(
 ) -> Float[Array, "*batch time"]:
     """Each value less its prediction from those before it.
 
-    The first `model.skipped + d` values have no prediction. They and the padding get zero.
+    The first `model.skipped + d` values have no prediction. They, gaps and padding get zero.
     """
     rows, batch = _fitted_rows(series, lengths, model)
-    errors = _residuals(rows)
+    errors = _by_kind(_residuals, rows)
     return from_rows(namespace(errors).asarray(errors)[:, : as_series(series).shape[-1]], batch)
 
 
@@ -89,7 +92,8 @@ def forecast(
 ) -> Forecast:
     """The next `steps` values of each series, which need not be the one that was fitted."""
     rows, batch = _fitted_rows(series, lengths, model)
-    return from_rows(_forecast(rows, checked_count(steps, "steps", 1, MAX_LENGTH)), batch)
+    steps = checked_count(steps, "steps", 1, MAX_LENGTH)
+    return from_rows(_by_kind(partial(_forecast, steps=steps), rows), batch)
 
 
 def _fitted_rows(series: Any, lengths: Any, model: Fit) -> tuple[_Rows, tuple[int, ...]]:
@@ -115,15 +119,52 @@ def _rows(
     ), batch
 
 
+@custom_vmap
+def _any(flags: Array) -> Array:
+    """One answer for a whole `vmap`, which would otherwise run both branches of a `cond`."""
+    return flags.any()
+
+
+_any.def_vmap(lambda size, batched, flags: (_any(flags), False))
+
+
+def _by_kind(function: Callable[..., Any], rows: _Rows, max_d: int | None = None) -> Any:
+    """`function(rows, None)` on complete series, else `function(rows, max_d)`."""
+    if max_d is None:
+        max_d = MAX_DIFFERENCES if is_traced(rows.d) else int(rows.d.max(initial=0))
+    found = is_gap(rows.series, rows.lengths)
+    if not is_traced(found):
+        return function(rows, max_d if found.any() else None)
+    # The checkpoint keeps the branch that is not taken from reserving memory for its gradient.
+    gapped = jax.checkpoint(lambda rows: function(rows, max_d))
+    return lax.cond(_any(found), gapped, lambda rows: function(rows, None), rows)
+
+
+def _model(rows: _Rows) -> kalman.Arma:
+    return kalman.Arma(list(rows.ar.T), list(rows.ma.T), rows.mean)
+
+
+def _filled(rows: _Rows, padding: float) -> Float[Array, "time row"]:
+    inside = jnp.arange(rows.series.shape[1])[:, None] < rows.lengths
+    return jnp.where(inside, rows.series.T, padding)
+
+
 def _unpacked(rows: _Rows) -> tuple[kalman.Arma, Differenced]:
-    data = differenced(rows.series.T, rows.lengths, rows.d, rows.skipped)
-    return kalman.Arma(list(rows.ar.T), list(rows.ma.T), rows.mean), data
+    series = _filled(rows, 0)
+    return _model(rows), differenced(series, rows.lengths, rows.d, rows.skipped, MAX_DIFFERENCES)
 
 
-def _filtered(model: kalman.Arma, data: Differenced) -> tuple[kalman.State, Array]:
+def _across_gaps(rows: _Rows, max_d: int, steps: int = 0) -> gaps.Innovation:
+    """The `steps` to come are gaps too."""
+    series = jnp.pad(_filled(rows, jnp.nan), ((0, steps), (0, 0)), constant_values=jnp.nan)
+    data = gaps.Gapped(series, rows.lengths, rows.d, rows.skipped, jnp.zeros_like(rows.mean))
+    return gaps.predictions(_model(rows), data, max_d)
+
+
+def _filtered(model: kalman.Arma, data: Differenced) -> tuple[kalman.FilterState, Array]:
     """The state after each series' last value, and all prediction errors."""
 
-    def step(state: kalman.State, now: Any) -> Any:
+    def step(state: kalman.FilterState, now: Any) -> Any:
         time, value = now
         new, error, _ = kalman.advance(model, state, value)
         used = time < data.length
@@ -134,26 +175,37 @@ def _filtered(model: kalman.Arma, data: Differenced) -> tuple[kalman.State, Arra
     return lax.scan(step, kalman.stationary(model), (jnp.arange(len(data.values)), data.values))
 
 
-@jax.jit
-def _loglik(rows: _Rows) -> Array:
+@jax.jit(static_argnums=1)
+def _loglik(rows: _Rows, gapped_d: int | None) -> Array:
     model, data = _unpacked(rows)
-    # A loop of a fixed length can be differentiated in reverse.
-    sums = kalman.summed(model, data._replace(steps=len(data.values)))
+    if gapped_d is None:
+        # A loop of a fixed length can be differentiated in reverse.
+        sums, count = kalman.summed(model, data._replace(steps=len(data.values))), data.length
+    else:
+        value, error, _, width, counts = _across_gaps(rows, gapped_d)
+        sums = kalman.Sums((error**2 / width).sum(0), (counts * jnp.log(width)).sum(0), value[-1])
+        count = counts.sum(0)
     edge = 1 - jnp.finfo(rows.mean.dtype).epsneg
     stationary = (abs(jnp.stack(partials_of(model.ar))) < edge).all(0)
-    return jnp.where(stationary, kalman.gaussian_loglik(sums, data.length, rows.variance), -jnp.inf)
+    return jnp.where(stationary, kalman.gaussian_loglik(sums, count, rows.variance), -jnp.inf)
 
 
-@jax.jit
-def _residuals(rows: _Rows) -> Array:
+@jax.jit(static_argnums=1)
+def _residuals(rows: _Rows, gapped_d: int | None) -> Array:
+    if gapped_d is not None:
+        return _across_gaps(rows, gapped_d).error.T
     errors = _filtered(*_unpacked(rows))[1].T
     source = jnp.arange(errors.shape[1]) - (rows.d + rows.skipped)[:, None]
     return jnp.where(source >= 0, jnp.take_along_axis(errors, source, 1), 0)
 
 
-@jax.jit(static_argnames="steps")
-def _forecast(rows: _Rows, steps: int) -> Forecast:
+@jax.jit(static_argnums=(1, 2))
+def _forecast(rows: _Rows, gapped_d: int | None, steps: int) -> Forecast:
     """Runs the model on without noise, from the state's mean, one shock, and the state's spread."""
+    if gapped_d is not None:
+        found = _across_gaps(rows, gapped_d, steps)
+        ahead = rows.lengths + jnp.arange(steps)[:, None], jnp.arange(len(rows.lengths))
+        return Forecast(found.value[ahead].T, jnp.sqrt(rows.variance * found.width[ahead]).T)
     model, data = _unpacked(rows)
     state = _filtered(model, data)[0]
     hidden = [jnp.vstack([mean, 0 * mean, row]) for mean, row in zip(*state, strict=True)]

@@ -17,7 +17,7 @@ MA_STARTS = ((0.0, 0.0), (0.75, 0.7), (-0.75, -0.7), (0.0, -0.7))
 MA_STANDOFF = 0.8
 
 
-class Task(NamedTuple):
+class Start(NamedTuple):
     """One run of the optimiser, on the order (p, q).
 
     It starts from the best fit so far of (p, `source_q`), with its MA coordinates clipped to
@@ -33,9 +33,9 @@ class Task(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The first `size` columns of `tasks` are to be done, in order."""
+    """The first `size` columns of `starts` are to be done, in order."""
 
-    tasks: Float[np.ndarray, "field task"]
+    starts: Float[np.ndarray, "field start"]
     size: Int[np.ndarray, ""]
 
 
@@ -46,11 +46,11 @@ def plan(max_p: int, max_q: int, lags: int, warm: tuple[tuple[int, int], ...] | 
     The shapes depend on `lags` alone, so that one compiled program serves every order.
     """
     # A fit is also handed to larger orders, so those must have read their own starts before.
-    tasks = [Task(p, q, q, 1) for p, q in sorted(warm or (), reverse=True) if p + q]
+    starts = [Start(p, q, q, 1) for p, q in sorted(warm or (), reverse=True) if p + q]
     for p, q in warm or list(np.ndindex(max_p + 1, max_q + 1))[1:]:
         if q and not warm:
-            tasks += dict.fromkeys(Task(p, q, 0, 0, *corner[:q]) for corner in MA_STARTS)
+            starts += dict.fromkeys(Start(p, q, 0, 0, *corner[:q]) for corner in MA_STARTS)
         if q or not warm:
-            tasks.append(Task(p, q, q, MA_STANDOFF))
-    spare = [Task(0, 0, 0, 0)] * ((len(MA_STARTS) + 1) * (lags + 1) ** 2 - len(tasks))
-    return Plan(np.array(tasks + spare, np.float32).T.copy(), np.array(len(tasks), np.int32))
+            starts.append(Start(p, q, q, MA_STANDOFF))
+    spare = [Start(0, 0, 0, 0)] * ((len(MA_STARTS) + 1) * (lags + 1) ** 2 - len(starts))
+    return Plan(np.array(starts + spare, np.float32).T.copy(), np.array(len(starts), np.int32))
