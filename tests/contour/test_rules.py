@@ -41,8 +41,8 @@ def test_the_shipped_configs_follow_the_paper(name, dataset):
     assert config.contour.min_boundary == (100 if name == "crnn" else 256)
     if name == "crnn":
         assert (config.contour.rings, config.contour.crnn_score) == ("scale", "probability")
-    assert method.delay(25) is None
-    assert build(name, configured()).delay(25) == (None if name in ("vae", "lae") else 0)
+    assert method.delay(25.0) is None
+    assert build(name, configured()).delay(25.0) == (None if name in ("vae", "lae") else 0)
 
 
 def test_drops_are_counted_and_the_defaults_keep_small_outlines(caplog):
@@ -195,7 +195,7 @@ def test_the_papers_crnn_sees_size_and_scores_one_less_the_probability():
 def test_a_learning_rate_that_would_be_ignored_is_refused():
     recipe = Recipe(1, 4, 1e-3, optimizer=optax.sgd(0.1))
     with pytest.raises(InputError, match="cannot change a ready optimizer"):
-        RadiiModel(configured(train__learning_rate=0.5), None, recipe=recipe)
+        RadiiModel(configured(train__learning_rate=0.5), lambda rngs: None, recipe=recipe)
 
 
 def test_an_absurd_seed_or_batch_is_refused():

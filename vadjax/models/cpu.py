@@ -19,7 +19,7 @@ ONE_CORE = {
 
 @cache
 def jit(function: Callable[..., Any], small: bool, **options: Any) -> Any:
-    """`jax.jit`, which on a CPU keeps a `small` network on one core."""
+    """`jax.jit`, which on a CPU keeps a `small` program on one core."""
     one_core = small and jax.default_backend() == "cpu"
     return jax.jit(function, compiler_options=ONE_CORE if one_core else None, **options)
 
@@ -27,7 +27,7 @@ def jit(function: Callable[..., Any], small: bool, **options: Any) -> Any:
 def convolution(x: Array, kernel: Array, strides: tuple[int, ...], *args: Any, **rest: Any) -> Any:
     """The `conv_general_dilated` of the VAE's two kinds of layer, and of no other.
 
-    With XLA's own, a training step takes over 20 times as long on a CPU.
+    With XLA's own, a training step takes about 20 times as long on a CPU.
     """
     if jax.default_backend() != "cpu":
         return jax.lax.conv_general_dilated(x, kernel, strides, *args, **rest)

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from vadjax.models import cpu
 from vadjax.models.batches import padded
 
 # Rows a side of one call's distances: their sums fit a processor's cache.
 TILE = 256
 
 
-@jax.jit
 def chi_squared(a: Int[Array, "row bin"], b: Int[Array, "other bin"]) -> Float[Array, "row other"]:
     """Half the sum of (a - b)² / (a + b), bin after bin so that no larger array is made."""
 
@@ -25,7 +25,6 @@ def chi_squared(a: Int[Array, "row bin"], b: Int[Array, "other bin"]) -> Float[A
     return jax.lax.scan(add, jnp.zeros((len(a), len(b)), jnp.float32), bins)[0] / 2
 
 
-@jax.jit
 def squared_distances(
     a: Int[Array, "row bin"], b: Int[Array, "other bin"], norms: Int[Array, " row"] | None = None
 ) -> Int[Array, "row other"]:
@@ -37,13 +36,11 @@ def squared_distances(
 
 def all_pairs(distance: Callable[..., Array], counts: Int[np.ndarray, "row bin"]) -> np.ndarray:
     """The square matrix of a symmetric `distance`, tile by tile."""
-    size = len(counts)
+    size, run = len(counts), cpu.jit(distance, small=True)
     tiles = [jnp.asarray(padded(counts[at : at + TILE], TILE)) for at in range(0, size, TILE)]
     square = np.empty((size, size), jax.eval_shape(distance, tiles[0], tiles[0]).dtype)
     for index, tile in enumerate(tiles):
         at = index * TILE
-        band = np.hstack([distance(tile, other) for other in tiles[index:]])[
-            : size - at, : size - at
-        ]
+        band = np.hstack([run(tile, other) for other in tiles[index:]])[: size - at, : size - at]
         square[at : at + TILE, at:], square[at:, at : at + TILE] = band, band.T
     return square

@@ -1,6 +1,7 @@
 """Learns the C-RNN's shape clusters and its two SVMs (contour paper, 3.4.1 and 3.4.3)."""
 
 import logging
+import math
 from itertools import product
 
 import numpy as np
@@ -90,7 +91,7 @@ def pack(
 ) -> Machines:
     """Keeps the samples that any machine needs, padded so that few shapes compile."""
     used = dual.any(0)
-    size = -(-used.sum() // TILE) * TILE
+    size = math.ceil(used.sum() / TILE) * TILE
     support = padded(counts[used], size)
     dual = np.ascontiguousarray(padded(dual.T[used], size).T, np.float32)
     norms = np.einsum("rb,rb->r", support, support, dtype=np.int32)

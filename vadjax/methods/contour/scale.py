@@ -30,7 +30,10 @@ def measure(pieces: Sequence[Contours], groups: Sequence[str], quantile: float) 
             "scales": [scale(sizes[classes == name]) for name in names],
         }
 
-    return {"all": scale(reach), "groups": [of_group(index) for index in np.unique(member)]}
+    return {
+        "all": scale(reach),
+        "groups": [of_group(index) for index in np.unique(member).tolist()],
+    }
 
 
 def look_up(scales: State, group: str, contours: Contours) -> Float[np.ndarray, " row"]:
