@@ -1,6 +1,8 @@
 """The Python interface: fit, save, load, score a clip, or push frames one by one."""
 
+import logging
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,8 +25,10 @@ from vadjax.scoring.events import Event, EventFinder
 from vadjax.scoring.loop import FrameScores, Scored
 from vadjax.scoring.model import Model
 from vadjax.storage import user_path
-from vadjax.video.frame import Frame
+from vadjax.video.clock import Clock
 from vadjax.video.sizes import checked_size, resized
+
+log = logging.getLogger(__name__)
 
 
 class Result(NamedTuple):
@@ -73,7 +77,7 @@ class Detector:
         camera = Camera(self.model, self.model.scene_name(scene), fps, ready)
         path = user_path(source)
         clip = camera.open(clip_name(path), path)
-        finder = EventFinder(AlarmRule.at(self.model.config, clip.fps).merge_frames)
+        finder = EventFinder(AlarmRule.at(self.model.config, clip.fps).merge_frames, clip.fps)
         return _result(ClipScores(self.model, clip), finder, final=True)
 
     def live(self, scene: str | None = None, fps: float | None = None) -> "Live":
@@ -87,9 +91,13 @@ class Live:
     def __init__(self, camera: Camera) -> None:
         self._camera, self._clip = camera, camera.clip("live")
         warm_up(camera.model, self._clip)
-        self._finder = EventFinder(AlarmRule.at(camera.model.config, self._clip.fps).merge_frames)
+        fps = self._clip.fps
+        self._finder = EventFinder(AlarmRule.at(camera.model.config, fps).merge_frames, fps)
         self._stream: Stream | None = None
-        self._count, self._time = 0, -np.inf
+        self._count, self._time, self._clock = 0, -np.inf, self._new_clock()
+
+    def _new_clock(self) -> Clock:
+        return Clock(self._clip.fps, self._clip.ignore, partial(log.warning, "the source %s"))
 
     @property
     def event(self) -> Event | None:
@@ -111,14 +119,17 @@ class Live:
         image = resized(image, self._stream.picture)
         # A copy, since sensors keep frames and the caller may fill the same buffer again.
         colour = image.copy() if image.ndim == 3 else np.dstack([image] * 3)
-        parts = self._stream.push([Frame(self._count, time, colour)])
+        parts = self._stream.push(self._clock.push(time, colour))
         self._count, self._time = self._count + 1, time
         return _result(parts, self._finder, final=False)
 
     def finish(self) -> Result:
         """Ends the clip, and returns the results still owed. The next push starts a new clip."""
-        parts = self._stream.flush() if self._stream else []
+        parts = (
+            self._stream.push(self._clock.flush()) + self._stream.flush() if self._stream else []
+        )
         self._stream, self._count, self._time = None, 0, -np.inf
+        self._clock = self._new_clock()
         return _result(parts, self._finder, final=True)
 
 

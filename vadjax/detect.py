@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--workdir", type=user_path, required=True, help="the trained run")
     add("--out", type=user_path, required=True, help="where the results and report.html go")
     add("--scene", help="which camera this is, if the run knows several")
-    add("--fps", type=float, help="the rate of frame folders and Motion JPEG; default: training's")
+    add("--fps", type=float, help="the rate of sources that have no timestamps")
     add("--tracks", type=user_path, help="a MOT or MOTS file, or a folder of <clip>.txt")
     level = parser.add_mutually_exclusive_group().add_argument
     level("--threshold", type=float, help="in place of the run's alarm threshold")

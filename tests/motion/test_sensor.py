@@ -62,8 +62,8 @@ def test_dropped_and_repeated_frames_keep_the_speed():
     pictures = crossing(2, 7)
     dropped = sensed([pictures[k] for k in (0, 1, 3, 4)], times=[0, 0.1, 0.3, 0.4])
     repeated = sensed([pictures[k] for k in (0, 0, 2, 2, 4, 4, 6)])
-    burst = sensed(pictures[:4], times=[0, 0.1, 0.101, 0.2])
-    for speeds in (thing_speed(dropped), thing_speed(repeated)[2:], thing_speed(burst)):
+    faster = sensed(pictures[:4], replace(CLIP, fps=3), times=[0, 0.1, 0.2, 0.3])
+    for speeds in (thing_speed(dropped), thing_speed(repeated)[2:], thing_speed(faster)):
         np.testing.assert_allclose(speeds, 20, rtol=0.1)
 
 

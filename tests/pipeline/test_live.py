@@ -122,7 +122,7 @@ def test_frames_are_skipped_when_scoring_falls_behind(monkeypatch):
     def frames(self):
         for number in range(600):
             clock[0] = max(clock[0], number / 10)
-            yield number / 10, None
+            yield number / 10, np.zeros((16, 16, 3), np.uint8), False
 
     monkeypatch.setattr(live.LiveSource, "_stream", frames)
     lags = []

@@ -10,7 +10,7 @@ STEP = 10
 
 def picture(number, size=(64, 48)):
     """Its grey level gives the number, and a white corner the top left."""
-    image = np.full((size[1], size[0], 3), 10 + STEP * number, np.uint8)
+    image = np.full((size[1], size[0], 3), 10 + STEP * (number % 24), np.uint8)
     image[:12, :12] = 255
     return image
 
@@ -29,16 +29,16 @@ def write(
     rate=10,
     **options,
 ):
-    """24 frames at 10 a second, unless `times` says otherwise."""
+    """24 frames at `rate` a second, unless `times` says otherwise."""
     clusters = {"cluster_time_limit": "300"} if path.suffix == ".mkv" else {}
     with av.open(str(path), "w", options=clusters) as file:
         stream = file.add_stream(codec, rate=rate, options=options)
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = *size, pixels
         sound = file.add_stream("aac", rate=8000) if audio else None
-        tick = Fraction(1, 10 if times is None else 1000)
+        tick = Fraction(1, rate if times is None else 1000)
         encoder.time_base = tick
-        for number, time in enumerate(np.arange(24) / 10 if times is None else times):
+        for number, time in enumerate(np.arange(24) / rate if times is None else times):
             frame = av.VideoFrame.from_ndarray(picture(number, size), "bgr24")
             frame.pts, frame.time_base = round(time / tick), tick
             file.mux(stream.encode(frame))

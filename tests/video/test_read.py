@@ -119,12 +119,90 @@ def test_a_gap_beside_sound_is_the_cameras(tmp_path, caplog):
     stamps = [0, 0.1, 0.2, 1.0, 1.1, 2.5]
     for name in ("uneven.mkv", "uneven.ts"):
         assert read(files.write(tmp_path / name, times=stamps, audio=True))[0] == list(range(6))
-    assert not caplog.text
+    assert "damaged" not in caplog.text
+    assert caplog.text.count("has no frames 2 times from 0.2 s on, for 2.0 s in all") == 2
 
 
 def test_a_header_that_gives_its_clocks_rate_is_not_believed(tmp_path):
     path = files.write(tmp_path / "browser.mkv", times=np.arange(24) / 20, rate=1000)
     assert probe(path).fps == pytest.approx(20)
+
+
+@pytest.mark.parametrize("name", ["camera.h264", "camera.h265"])
+def test_a_bare_stream_has_the_rate_that_it_states_unless_one_is_given(tmp_path, name):
+    options = ORDINARY["h265.mp4"] if name.endswith("5") else B_FRAMES
+    path = files.write(tmp_path / name, **options)
+    for clip, fps in ((open_clip("", path, 4), 10), (open_clip("", path, 4, given=True), 4)):
+        assert clip.fps == fps
+        np.testing.assert_allclose([frame.time for frame in read_frames(clip)], np.arange(24) / fps)
+
+
+def test_a_bare_stream_that_states_no_rate_says_which_it_got(tmp_path, caplog):
+    options = {"codec": "libx265", "x265-params": "log-level=none:vui-timing-info=0"}
+    clip = open_clip("", files.write(tmp_path / "camera.h265", **options), 4)
+    np.testing.assert_allclose([frame.time for frame in read_frames(clip)], np.arange(24) / 4)
+    assert "states no frame rate, and is taken to have 4" in caplog.text
+
+
+def test_bare_streams_of_two_rates_may_be_joined(tmp_path):
+    slow = files.write(tmp_path / "slow.h264", bf="0")
+    fast = files.write(tmp_path / "fast.h264", rate=20, bf="0")
+    slow.write_bytes(slow.read_bytes() + fast.read_bytes())
+    steps = np.diff(read(slow)[1])
+    np.testing.assert_allclose(steps[:20] / steps[-20:], 2)
+
+
+def test_a_given_rate_yields_to_timestamps_and_says_so(tmp_path, caplog):
+    assert open_clip("", files.write(tmp_path / "a.mp4"), 4, given=True).fps == 10
+    assert "give 10 frames a second, not 4" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_the_rate_is_the_highest_that_lasts_and_no_mean_over_gaps(tmp_path, name):
+    times = np.r_[np.arange(400) / 5, 200 + np.arange(400) / 20]
+    assert probe(files.write(tmp_path / name, times=times, bf="0")).fps == pytest.approx(20)
+
+
+def test_frames_that_share_a_stamp_do_not_stretch_the_clock(tmp_path):
+    path = files.write(tmp_path / "a.mkv", codec="ffv1", times=np.arange(48) // 4 * 0.4)
+    np.testing.assert_allclose(read(path)[1], np.arange(48) / 10, atol=0.02)
+
+
+def test_an_unknown_codec_is_named(tmp_path):
+    path = files.write(tmp_path / "mjpeg.avi", **ORDINARY["mjpeg.avi"])
+    path.write_bytes(path.read_bytes().replace(b"MJPG", b"QQQQ"))
+    with pytest.raises(InputError, match=r"mjpeg\.avi has a codec that FFmpeg cannot decode"):
+        probe(path)
+
+
+def test_pixels_that_are_not_square_are_widened_but_for_ready_tracks(tmp_path):
+    path = files.write(tmp_path / "a.mp4", **{"x264-params": "sar=2/1"})
+    image = next(read_frames(open_clip("", path, 0))).image
+    assert image.shape == (48, 128, 3)
+    assert (image[..., 0] > 128).sum(axis=1).max() == 24
+    assert open_clip("", path, 0, tracks=tmp_path / "a.txt").size == (64, 48)
+
+
+@pytest.mark.parametrize("name", ["png", "float.tiff", "a.mkv"])
+def test_16_bit_pictures_that_use_a_sliver_of_their_range_are_shown_whole(tmp_path, name):
+    pictures = [files.picture(number)[..., 0] for number in range(24)]
+    deep = [picture.astype(np.uint16) + 7400 for picture in pictures]
+    deep[0][-1, -1] = 65535  # A hot pixel.
+    if name == "a.mkv":
+        with av.open(str(source := tmp_path / name), "w") as file:
+            stream = file.add_stream("ffv1", rate=10)
+            encoder = stream.codec_context
+            encoder.width, encoder.height, encoder.pix_fmt = 64, 48, "gray16le"
+            for image in [*(av.VideoFrame.from_ndarray(it, "gray16le") for it in deep), None]:
+                file.mux(stream.encode(image))
+    else:
+        source = tmp_path
+        for number, image in enumerate(deep):
+            kind = np.float32 if "float" in name else np.uint16
+            cv2.imwrite(str(tmp_path / f"{number}.{name}"), image.astype(kind))
+    shown = np.array([frame.image[:-1] for frame in read_frames(open_clip("", source, 10))], int)
+    offsets = shown - np.array(pictures)[:, :-1, :, None]
+    assert np.ptp(offsets) == 0 and abs(offsets.max()) < 8
 
 
 def test_bare_motion_jpeg_takes_the_rate_that_is_given(tmp_path):

@@ -56,7 +56,7 @@ def _filmed(
     clips = []
     for name, (path, scene) in zip(names, scenes.items(), strict=True):
         try:
-            clips.append(open_clip(name, path, fps, scene, ignore=ignore))
+            clips.append(open_clip(name, path, fps, scene, bool(config.data.fps), ignore=ignore))
         except InputError as error:
             unreadable.append(str(error))
     if not clips:

@@ -14,11 +14,21 @@ from vadjax.video.read import VIDEO_SUFFIXES, checked_rate, pictures, probe, vis
 log = logging.getLogger(__name__)
 
 
-def open_clip(name: str, path: Path, fps: float, scene: str = DEFAULT_SCENE, **facts: Any) -> Clip:
-    """`fps` serves a source that has no rate of its own; `facts` are further fields of `Clip`."""
+def open_clip(
+    name: str, path: Path, fps: float, scene: str = DEFAULT_SCENE, given: bool = False, **facts: Any
+) -> Clip:
+    """`fps` serves a source that states no rate or, if the user has `given` it, has no timestamps.
+
+    `facts` are further fields of `Clip`.
+    """
     info = probe(path)
-    rate = checked_rate(info.fps or fps, f"the frame rate of {path}")
-    return Clip(name, rate, info.size, scene, video=path, **facts)
+    rate = fps if given and not info.stamped else info.fps or fps
+    if given and abs(rate / fps - 1) > 0.01:
+        log.warning("%s has timestamps, which give %.4g frames a second, not %g", path, rate, fps)
+    # Trackers work on the stored pixels, square or not.
+    size = info.stored if facts.get("tracks") else info.size
+    rate = checked_rate(rate, f"the frame rate of {path}")
+    return Clip(name, rate, size, scene, video=path, **facts)
 
 
 def is_video(path: Path) -> bool:

@@ -104,4 +104,9 @@ def with_tracks(clips: list[Clip], config: ConfigDict, split: str, notes: list[s
         return clips
     if untracked := [clip.name for clip in clips if clip.name not in tracks]:
         notes.append(f"{split} clips with no track file are left out: {some(untracked)}")
-    return [replace(clip, tracks=tracks[clip.name]) for clip in clips if clip.name in tracks]
+    # Trackers work on the stored pixels, square or not.
+    return [
+        replace(clip, tracks=path, size=probe(clip.video).stored if clip.video else clip.size)
+        for clip in clips
+        if (path := tracks.get(clip.name))
+    ]

@@ -29,7 +29,7 @@ from vadjax.plugins import load_object, source_digest
 from vadjax.video.frame import Frame
 from vadjax.video.sizes import Size, reduced_size
 
-VERSION = 6  # Raise it when the same settings give other blocks: they are cached on disk.
+VERSION = 7  # Raise it when the same settings give other blocks: they are cached on disk.
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
@@ -79,14 +79,19 @@ class BlockSensor:
         self.flow = flow_estimator()
         self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
         self.previous: tuple[float, Grey] | None = None
+        # When the last picture was taken, and how long after the one before.
+        self.time, self.step = math.inf, 0.0
         self.background: foreground.Background | None = None
         self.owed: list[int] = []
 
     def push(self, frame: Frame, camera: Float[np.ndarray, "2 3"]) -> list[Blocks]:
+        self.owed.append(frame.number)
+        if frame.repeat:
+            return self.flush()
         grey = reduced_grey(frame.image, self.size)
         if self.ignored is not None:
             grey[self.ignored] = 0
-        self.owed.append(frame.number)
+        step, self.step, self.time = self.step, frame.time - self.time, frame.time
         if self.previous is None:
             # The first frame has no flow of its own, and waits for the second's.
             self.previous = frame.time, grey
@@ -94,8 +99,10 @@ class BlockSensor:
         time, previous = self.previous
         seconds = frame.time - time
         if cv2.norm(grey, previous, cv2.NORM_INF) <= REPEAT_LEVELS:
-            if seconds > REPEAT_SECONDS:
+            if seconds > REPEAT_SECONDS or frame.cut:
                 self.latest = self.at_rest
+        elif frame.cut or seconds > max(GAP_SECONDS, 2.5 * step, 2.5 / self.clip.fps):
+            self.previous, self.latest, self.background = (frame.time, grey), self.at_rest, None
         else:
             self.previous = frame.time, grey
             self.latest = self._measure(frame, grey, previous, camera, seconds)
@@ -108,8 +115,8 @@ class BlockSensor:
     def _measure(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine, seconds: float
     ) -> Float[np.ndarray, "2 1 down across"]:
-        period, still = 1 / self.clip.fps, np.array_equal(camera, STILL)
-        if seconds > max(GAP_SECONDS, 2.5 * period) or (still and _is_cut(grey, previous)):
+        still = np.array_equal(camera, STILL)
+        if still and _is_cut(grey, previous):
             self.background = None
             return self.at_rest
         affine = None
@@ -121,8 +128,6 @@ class BlockSensor:
                 blank = self.ignored.view(np.uint8) * np.uint8(255)
                 hidden = (warped(blank, affine, blank) | blank) > 0
                 previous[hidden] = grey[hidden]
-        # Frames that arrive in a burst carry stamps far closer than their exposures were.
-        seconds = seconds if seconds > period / 2 else period
         previous = foreground.relit(previous, grey)
         # Flow towards the past lies on this frame's pixels, as the foreground does.
         if affine is None:

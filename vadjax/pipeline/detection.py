@@ -61,7 +61,8 @@ class Camera:
         if path.suffix.lower() in _TRACK_SUFFIXES and "blocks" not in self.model.method.needs:
             return replace(clip, tracks=path, frames=settings.tracked_length(path))
         tracks = self._tracks_of(name, path)
-        return open_clip(name, path, clip.fps, self.scene, ignore=clip.ignore, tracks=tracks)
+        given = self.fps is not None
+        return open_clip(name, path, clip.fps, self.scene, given, ignore=clip.ignore, tracks=tracks)
 
     def _tracks_of(self, name: str, path: Path) -> Path | None:
         if self.tracks is None or self.tracks.is_file():
@@ -113,7 +114,7 @@ def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int
     """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
     unopened = camera.clip("the source")
     warm_up(camera.model, unopened)
-    source = LiveSource(address, unopened.name, unopened.fps, patience)
+    source = LiveSource(address, unopened.name, unopened.fps, patience, unopened.ignore)
     frames = iter(source)
     first = next(frames)
     size = checked_size(first.image, unopened.name)
@@ -140,7 +141,7 @@ def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int
         for scored in stream.flush():
             announce(results.add(scored))
         announce(results.end_events())
-        results.note(other_scene=stream.other_scene)
+        results.note(source.clock.notes, stream.other_scene)
     if source.gave_up:
         log.error("%s did not come back; its results so far are kept", name)
     return int(source.gave_up)

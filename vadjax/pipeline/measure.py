@@ -27,7 +27,7 @@ from vadjax.tracks.npz import (
     untabled_footage,
     write_arrays,
 )
-from vadjax.video.decode import Complaint
+from vadjax.video.clock import Complaint
 from vadjax.video.fingerprint import fingerprint
 from vadjax.video.frame import Frame
 from vadjax.video.read import Frames, expected_frames, read_frames, warn_of_damage

@@ -22,6 +22,7 @@ from vadjax.scoring.loop import Scored, Scorer, score_footage
 from vadjax.scoring.model import Model
 from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
+from vadjax.video.pace import Pace
 from vadjax.video.read import read_frames, warn_of_damage
 from vadjax.video.sizes import reduced_size, resized
 from vadjax.video.views import SAME_SCENE, view_of
@@ -30,7 +31,6 @@ log = logging.getLogger(__name__)
 
 Table = TypeVar("Table", bound=Rows)
 
-_RATE_TOLERANCE = 0.1
 # The scene is reported as another one after this many looks in a row, a second apart.
 _STRANGE_LOOKS = 3
 _WARM_UP_FRAMES = 60
@@ -56,12 +56,13 @@ class Stream:
         """
         scene, needs = model.scene(clip.scene), model.method.needs
         self._clip, self._views = clip, scene.views
-        # A whole stride keeps the steps even, and none longer than optical flow met in training.
-        stride = max(int(clip.fps / scene.fps + _RATE_TOLERANCE), 1)
-        self._thinned, fps = stride > 1, clip.fps / stride
+        tracked = ready is None and needs - {"blocks"}
+        # Only the motion preset's tracker goes on through a repeat.
+        fills = ready is None and (not tracked or model.config.extract.preset == "motion")
+        self._pace = Pace(clip.fps, scene.fps, fills)
+        fps = self._pace.fps
         self._working = working = replace(clip, size=scene.size, fps=fps)
         self._ready = None if ready is None else resized_rows(ready, clip.size, scene.size)
-        tracked = ready is None and needs - {"blocks"}
         self._observer = Observer(
             working,
             track_sensor(working, model.config) if tracked else None,
@@ -71,8 +72,8 @@ class Stream:
         late = self._scorer.delay
         self.delay = None if late is None else SENSOR_DELAY_SECONDS + late / fps
         self.other_scene = False
-        self._due = self._next_look = -math.inf
-        self._steps = self._released = self._looks = self._strange_looks = 0
+        self._next_look = -math.inf
+        self._released = self._looks = self._strange_looks = 0
         # For each frame not yet returned, its time and the working frame that stands for it.
         self._waiting: list[tuple[float, int]] = []
         self._images: list[np.ndarray] = []
@@ -80,14 +81,13 @@ class Stream:
 
     def push(self, frames: Sequence[Frame]) -> list[Scored]:
         kept = []
-        for _, time, image in frames:
-            if self._takes(time):
-                kept.append(Frame(self._steps, time, resized(image, self.picture)))
+        for frame in frames:
+            for step in self._pace.push(frame):
+                kept.append(step._replace(image=resized(step.image, self.picture)))
                 self._look(kept[-1])
-                self._steps += 1
-            self._waiting.append((time, self._steps - 1))
+            self._waiting.append((frame.time, self._pace.steps - 1))
             if self._keeps_images:
-                self._images.append(resized(image, reduced_size(self._clip.size)))
+                self._images.append(resized(frame.image, reduced_size(self._clip.size)))
         return self._score(self._observer.push(kept))
 
     def flush(self) -> list[Scored]:
@@ -95,13 +95,6 @@ class Stream:
             self._report_other_scene()
         results = self._score(self._observer.flush())
         return results + self._in_source(self._scorer.flush())
-
-    def _takes(self, time: float) -> bool:
-        if self._thinned and time < self._due - 0.5 / self._clip.fps:
-            return False
-        period = 1 / self._working.fps
-        self._due = self._due + period if time < self._due + period else time + period
-        return True
 
     def _look(self, frame: Frame) -> None:
         if frame.time < self._next_look or not len(self._views):
@@ -135,6 +128,8 @@ class Stream:
             return []
         time, steps = map(np.array, zip(*self._waiting, strict=True))
         count = int(np.searchsorted(steps, scored.frames.frame[-1], side="right"))
+        if not count:
+            return []
         steps, first, images = steps[:count], self._released, self._images[:count]
         self._released += count
         del self._waiting[:count], self._images[:count]

@@ -25,7 +25,7 @@ from vadjax.preprocess.state import flattened, nested
 from vadjax.storage import cache_folder
 from vadjax.tracks.npz import Extraction, load_extraction, save_extraction
 from vadjax.tracks.table import Tracks
-from vadjax.video.decode import Complaint
+from vadjax.video.clock import Complaint
 from vadjax.video.fingerprint import fingerprint
 from vadjax.video.frame import Frame
 from vadjax.video.read import Frames, read_frames

@@ -14,7 +14,7 @@ from vadjax.tables import read_table
 from vadjax.tracks.mot import holds_masks
 
 # Raise a number whenever that extractor would give other rows, so that no stale npz is reused.
-VERSIONS = {"ready": 3, "motion": 5, "fast": 2, "paper": 2}
+VERSIONS = {"ready": 4, "motion": 6, "fast": 3, "paper": 3}
 
 
 def track_sensor(clip: Clip, config: ConfigDict, outlines: bool = True) -> TrackSensor:

@@ -52,7 +52,7 @@ class ClipResults:
     ) -> None:
         self.folder, self._clip, self._options, self._live = out / clip.name, clip, options, live
         self._threshold = model.scene(clip.scene).threshold
-        self._finder = EventFinder(AlarmRule.at(model.config, clip.fps).merge_frames)
+        self._finder = EventFinder(AlarmRule.at(model.config, clip.fps).merge_frames, clip.fps)
         self._work, self._frames = out / ".work", 0
         self._draft = self.folder if live else self._work / "drafts" / clip.name
         self._ended: list[Event] = []

@@ -72,7 +72,9 @@ class EventFinder:
         current: The event that is still going on, or may yet be resumed.
     """
 
-    def __init__(self, merge_frames: int) -> None:
+    def __init__(self, merge_frames: int, fps: float | None = None) -> None:
+        """With `fps`, pauses are measured in time, which holds across gaps and changes of rate."""
+        self._fps = fps
         self.current: Event | None = None
         self._merge_frames, self._best_region = merge_frames, -np.inf
 
@@ -82,7 +84,7 @@ class EventFinder:
         frames = scored.frames
         for row in np.flatnonzero(frames.alarm):
             frame, time, score = int(frames.frame[row]), float(frames.time[row]), frames.score[row]
-            changes += self._end_before(frame)
+            changes += self._end_before(frame, time)
             started = self.current is None
             event = self.current or Event(frame, frame, time, time, frame, float(score))
             event = replace(event, last_frame=frame, last_time=time)
@@ -95,14 +97,17 @@ class EventFinder:
                 )
             self.current = event
             changes += [("start", event)] if started else []
-        return changes + self._end_before(int(frames.frame[-1]) + 1)
+        return changes + self._end_before(int(frames.frame[-1]), float(frames.time[-1]), 1)
 
     def flush(self) -> list[tuple[str, Event]]:
-        return self._end_before(np.inf)
+        return self._end_before(np.inf, np.inf)
 
-    def _end_before(self, frame: float) -> list[tuple[str, Event]]:
+    def _end_before(self, frame: float, time: float, later: int = 0) -> list[tuple[str, Event]]:
         event = self.current
-        if event is None or frame - event.last_frame - 1 <= self._merge_frames:
+        if event is None:
+            return []
+        since = (time - event.last_time) * self._fps if self._fps else frame - event.last_frame
+        if since + later < self._merge_frames + 1.5:
             return []
         self.current, self._best_region = None, -np.inf
         return [("end", event)]

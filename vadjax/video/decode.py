@@ -2,18 +2,25 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from typing import Any
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
-from jaxtyping import UInt8
+from av.video.frame import PictureType
 
-from vadjax.video.sizes import Size
+from vadjax.video.clock import Complaint
+from vadjax.video.stamps import USUAL_MAX_FPS
 
-Timed = tuple[float, av.VideoFrame]
-# Takes what is wrong with a source, in words that follow its name.
-Complaint = Callable[[str], object]
+
+class Timed(NamedTuple):
+    """A frame at its source's stamp. `cut` is as `Frame` has it."""
+
+    stamp: float
+    frame: av.VideoFrame
+    cut: bool = False
+
 
 # A shorter end than the header promises is no sign of damage within this many frames.
 _END_TOLERANCE = 2.5
@@ -22,6 +29,10 @@ _END_TOLERANCE = 2.5
 _DOUBTFUL_PACKETS, _LONGEST_LOSS_SECONDS = 20, 10.0
 # Matroska's own headers between two packets are shorter than this.
 _HEADER_BYTES = 64
+# Frames of a burst may share a stamp. They are kept in order by this many seconds.
+_TICK = 1e-5
+_MOST_B_FRAMES = 16
+_NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
 # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 
@@ -33,49 +44,85 @@ def open_container(
 
 
 def has_clock(container: av.container.InputContainer) -> bool:
-    """Motion JPEG carries none; FFmpeg would make one up."""
-    return "jpeg" not in container.format.name
+    """Motion JPEG and bare streams carry no timestamps; FFmpeg would make some up."""
+    bare = container.format.flags & _NO_TIMESTAMPS
+    return not bare and "jpeg" not in container.format.name
 
 
-def stated_rate(stream: av.VideoStream) -> float:
-    return float(stream.average_rate or stream.guessed_rate or 25)
-
-
-def upright(frame: av.VideoFrame, size: Size | None = None) -> UInt8[np.ndarray, "height width 3"]:
-    """The picture as a player shows it, with a phone's rotation tag applied, at `size` if given."""
-    turns = round(frame.rotation / 90)
-    width, height = (size[::-1] if turns % 2 else size) if size else (frame.width, frame.height)
-    if (width, height) != (frame.width, frame.height):
-        # Shrunk before it is converted, a large picture never exists in full as BGR.
-        sampling = "AREA" if width < frame.width else "BICUBIC"
-        frame = frame.reformat(width, height, "yuv420p", interpolation=sampling, threads=1)
-    image = frame.to_ndarray(format="bgr24", threads=1)
-    return np.ascontiguousarray(np.rot90(image, turns))
+def stated_rate(stream: av.VideoStream) -> float | None:
+    """A bare stream may state one in its own data."""
+    container = stream.container
+    assert isinstance(container, av.container.InputContainer)
+    if has_clock(container):
+        return float(stream.average_rate or stream.guessed_rate or 25)
+    rate = 0 if "jpeg" in container.format.name else stream.codec_context.framerate or 0
+    return float(rate) if 0 < rate <= USUAL_MAX_FPS else None
 
 
 def timed_frames(
     container: av.container.InputContainer, rate: float, complain: Complaint
 ) -> Generator[Timed, None, None]:
-    """A frame that does not decode is reported, and its neighbour stands in at its time."""
+    """A frame that does not decode is reported, and its neighbour stands in at its time.
+
+    Damage smears the frames that are predicted from it, so they are cut off from the sound ones.
+    """
+    decoder = container.streams.video[0].codec_context
+    if decoder.name == "h264":
+        decoder.thread_count = 1  # With threads it neither conceals damage nor reports it.
+    # B-frames are shown before a frame that they are predicted from.
+    early: list[Timed] = []
+    smeared = follows = False
+    with closing(_filled(container, rate, complain)) as frames:
+        for stamp, frame, lost in frames:
+            heals = smeared and frame.key_frame and not (lost or follows)
+            cut = not lost and (frame.is_corrupt or heals or (follows and not frame.key_frame))
+            smeared = lost or frame.is_corrupt or (smeared and not frame.key_frame)
+            follows = lost or frame.is_corrupt
+            if frame.pict_type == PictureType.B and len(early) < _MOST_B_FRAMES and not follows:
+                early.append(Timed(stamp, frame, cut))
+                continue
+            yield from (before._replace(cut=before.cut or follows) for before in early)
+            early = []
+            yield Timed(stamp, frame, cut)
+        yield from early
+
+
+def _filled(
+    container: av.container.InputContainer, rate: float, complain: Complaint
+) -> Generator[tuple[float, av.VideoFrame, bool], None, None]:
+    """Every frame's stamp, its picture or a neighbour's, and whether it is the latter."""
     stream, period = container.streams.video[0], 1 / rate
     time, previous, shift, count, damaged = None, None, 0.0, 0, 0
-    waiting = []
+    waiting, stamped, stated = [], has_clock(container), stated_rate(stream)
+    last_stamp, durations = None, deque([0.0], maxlen=_MOST_B_FRAMES)
     try:
         for stamp, frame in _slots(container, period, complain):
-            now = (time or 0.0) + period * bool(count) if stamp is None else stamp + shift
+            if stamp is None or not stamped:
+                # A bare stream states its rate anew where that changes.
+                fields = previous is not None and previous.interlaced_frame
+                share = 0 if stamped or fields else durations[-1] * (stated or 0)
+                step = period * (round(share, 3) or 1)
+                now = 0.0 if time is None else time + step
+            else:
+                now = stamp + shift
             if time is not None and now <= time:
-                # The clock restarts where recordings were joined.
-                shift, now = shift + time + period - now, time + period
+                if stamp == last_stamp or time - now < period / 10:
+                    now = time + _TICK
+                else:  # The clock restarts where recordings were joined.
+                    shift, now = shift + time + period - now, time + period
+            last_stamp = stamp
             time, previous = now, frame or previous
+            durations.append(float(previous.duration * (stream.time_base or 0)) if previous else 0)
             count, damaged = count + 1, damaged + (frame is None or frame.is_corrupt)
-            waiting.append(time)
+            waiting.append((time, frame is None))
             if previous is not None:
-                yield from ((slot, previous) for slot in waiting)
+                yield from ((slot, previous, lost) for slot, lost in waiting)
                 waiting = []
     finally:  # The reader may want only a part of the file.
         if damaged:
             complain(f"has {damaged} damaged frame{'s' * (damaged > 1)}")
-    if time is not None and time + _END_TOLERANCE * period < _promised_end(stream, period):
+    last = max(period, *durations) + (_END_TOLERANCE - 1) * period
+    if time is not None and time + last < _promised_end(stream, period):
         complain(f"ends after {count} frames, sooner than its header promises")
 
 

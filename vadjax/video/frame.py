@@ -7,8 +7,15 @@ from jaxtyping import UInt8
 
 
 class Frame(NamedTuple):
-    """`number` counts from 0, `time` is in seconds, and `image` is BGR even for grey footage."""
+    """`number` counts from 0, `time` is in seconds, and `image` is BGR even for grey footage.
+
+    Attributes:
+        repeat: It brings no new picture, although the scene has moved on.
+        cut: It does not follow on from the frame before, so no motion lies between them.
+    """
 
     number: int
     time: float
     image: UInt8[np.ndarray, "height width 3"]
+    repeat: bool = False
+    cut: bool = False

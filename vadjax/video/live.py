@@ -1,7 +1,5 @@
 """Frames from a camera or a network stream. No message here ever holds the URL."""
 
-import functools
-import itertools
 import logging
 import re
 import threading
@@ -12,10 +10,13 @@ import av
 import cv2
 import numpy as np
 
+from vadjax.clip import Area
 from vadjax.errors import InputError
-from vadjax.video.decode import has_clock, open_container, stated_rate, timed_frames, upright
+from vadjax.video import decode, pixels
+from vadjax.video.clock import Clock
 from vadjax.video.frame import Frame
-from vadjax.video.read import USUAL_MAX_FPS
+from vadjax.video.levels import used_levels
+from vadjax.video.stamps import USUAL_MAX_FPS
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,9 @@ SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
 MAX_LAG_SECONDS = 5.0
 _TIMEOUT_SECONDS = 8.0
 _RETRY_SECONDS = 1.0
+
+# A stamp, a picture, and whether the footage is cut before it.
+_Stamped = tuple[float, np.ndarray, bool]
 
 
 def is_live(source: str) -> bool:
@@ -40,30 +44,42 @@ class LiveSource:
     Attributes:
         name: What messages call it.
         fps: The source's own rate once a frame has come, or else the one given.
+        clock: Gives the frames their times, and keeps notes of what it corrects.
         gave_up: Whether it ended because the source stayed away for `patience` seconds.
     """
 
-    def __init__(self, source: str, name: str, fps: float, patience: float) -> None:
+    def __init__(
+        self, source: str, name: str, fps: float, patience: float, ignore: tuple[Area, ...] = ()
+    ) -> None:
         if "://" in source and source.partition("://")[0].lower() not in SCHEMES:
             raise InputError(f"{name}: a stream's URL starts with one of {', '.join(SCHEMES)}")
         self._source, self.name, self._patience = source, name, patience
         self.fps, self.gave_up, self.stop = fps, False, threading.Event()
         self._recorded = self._warned = False
-        self._epoch = 0.0
+        self._epoch, self.clock = 0.0, Clock(fps, ignore, self._complain)
+
+    def _complain(self, words: str) -> None:
+        log.warning("%s %s", self.name, words)
 
     def wall_time(self, seconds: float) -> float:
         """The Unix time at which the frame with this timestamp came."""
         return self._epoch + seconds
 
     def __iter__(self) -> Iterator[Frame]:
-        numbers, last, lost_at = itertools.count(), None, None
+        yield from self._connections()
+        yield from self.clock.flush()
+
+    def _connections(self) -> Iterator[Frame]:
+        last, lost_at = None, None
         while not self.stop.is_set():
             try:
-                for stamp, image in self._on_time(last):
+                for stamp, image, cut in self._on_time(last):
+                    if last is None:
+                        self.clock.period = 1 / self.fps
                     if lost_at is not None:
                         log.info("%s is back", self.name)
+                    yield from self.clock.push(stamp, image, cut or lost_at is not None)
                     last, lost_at = stamp, None
-                    yield Frame(next(numbers), stamp, image)
                     if self.stop.is_set():
                         return
                 if self._recorded:
@@ -72,6 +88,7 @@ class LiveSource:
             except Lost as cause:
                 if last is None:
                     raise InputError(f"{self.name} cannot be opened: {cause}") from None
+                yield from self.clock.flush()
                 if lost_at is None:
                     lost_at = time.monotonic()
                     log.warning("%s was lost: %s", self.name, cause)
@@ -81,10 +98,10 @@ class LiveSource:
                     return
                 self.stop.wait(_RETRY_SECONDS)
 
-    def _on_time(self, last: float | None) -> Iterator[tuple[float, np.ndarray]]:
+    def _on_time(self, last: float | None) -> Iterator[_Stamped]:
         """One connection's frames, on a rising clock that goes on from `last`."""
         shift, skipping, asked = None, False, time.monotonic()
-        for stamp, image in self._stream() if "://" in self._source else self._camera():
+        for stamp, image, cut in self._stream() if "://" in self._source else self._camera():
             now, period = time.time(), 1 / self.fps
             # Having waited for the frame shows that no backlog lies behind it.
             fresh = time.monotonic() - asked > period / 2
@@ -97,29 +114,34 @@ class LiveSource:
                 self._epoch, lag = now - last, 0.0
             skipping = not self._recorded and lag > (period if skipping else MAX_LAG_SECONDS)
             if not skipping:
-                yield last, image
+                yield last, image, cut
             elif not self._warned:
                 self._warned = True
                 log.warning("%s comes faster than it can be scored; skipping frames", self.name)
             asked = time.monotonic()
 
-    def _stream(self) -> Iterator[tuple[float, np.ndarray]]:
+    def _stream(self) -> Iterator[_Stamped]:
         scheme, _, rest = self._source.partition("://")
         url, options = f"{scheme.lower()}://{rest}", {"rtsp_transport": "tcp"}
         try:
-            with open_container(url, options, _TIMEOUT_SECONDS) as container:
+            with decode.open_container(url, options, _TIMEOUT_SECONDS) as container:
                 if not container.streams.video:
                     raise Lost("it has no video")
-                self._recorded = bool(container.duration)
-                stamped, rate = has_clock(container), stated_rate(container.streams.video[0])
-                self.fps = rate if stamped and rate <= USUAL_MAX_FPS else self.fps
-                complain = functools.partial(log.warning, "%s %s", self.name)
-                for count, (stamp, frame) in enumerate(timed_frames(container, self.fps, complain)):
-                    yield stamp if stamped else count / self.fps, upright(frame)
+                stream, size, levels = container.streams.video[0], None, None
+                if stream.codec_context is None:
+                    raise Lost("it has a codec that FFmpeg cannot decode")
+                self._recorded, rate = bool(container.duration), decode.stated_rate(stream)
+                self.fps = rate if rate and rate <= USUAL_MAX_FPS else self.fps
+                for stamp, frame, cut in decode.timed_frames(container, self.fps, self._complain):
+                    if size is None:
+                        size = pixels.shown_size(stream, frame)
+                        if pixels.is_deep(frame):
+                            levels = used_levels([pixels.deep_picture(frame)])
+                    yield stamp, pixels.upright(frame, size, levels), cut
         except av.FFmpegError as error:
             raise Lost(error.strerror) from None
 
-    def _camera(self) -> Iterator[tuple[float, np.ndarray]]:
+    def _camera(self) -> Iterator[_Stamped]:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         camera = cv2.VideoCapture(int(self._source))
         try:
@@ -128,7 +150,7 @@ class LiveSource:
             while (image := camera.read()[1]) is not None:
                 # The driver's clock stays true while frames wait in its buffer.
                 stamp = camera.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                yield stamp if stamp > 0 else time.monotonic(), image
+                yield stamp if stamp > 0 else time.monotonic(), image, False
             raise Lost(f"camera {self._source} gives no picture")
         finally:
             camera.release()

@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,17 +17,13 @@ from natsort import natsorted, ns
 from vadjax.clip import Clip
 from vadjax.errors import InputError, some
 from vadjax.threads import ahead
-from vadjax.video.decode import (
-    Complaint,
-    Timed,
-    has_clock,
-    open_container,
-    stated_rate,
-    timed_frames,
-    upright,
-)
+from vadjax.video.clock import Clock, Complaint
+from vadjax.video.decode import Timed, has_clock, timed_frames
 from vadjax.video.frame import Frame
-from vadjax.video.sizes import Size, checked_size, resized
+from vadjax.video.header import file_levels, file_rate, open_file
+from vadjax.video.levels import SAMPLED_PICTURES, Levels, stretched, used_levels
+from vadjax.video.pixels import is_deep, shown_size, upright
+from vadjax.video.sizes import Size, check_size, checked_size, resized
 
 log = logging.getLogger(__name__)
 
@@ -40,22 +36,29 @@ VIDEO_SUFFIXES = frozenset(
     | {".264", ".265", ".3g2", ".f4v", ".m2v", ".mxf", ".qt", ".vob", ".y4m"}
 )
 MAX_FPS = 1000
-# A header that states more gives its clock's resolution, as browsers' and ASF recordings do.
-USUAL_MAX_FPS = 240
-_SAMPLED_PACKETS = 100
 _DECODED_AHEAD = 8
 _SEEK_MARGIN_SECONDS = 10.0
+_DEEP = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 Frames = Generator[Frame, None, None]
-_Pictures = Generator[tuple[float, np.ndarray], None, None]
+_Pictures = Generator[tuple[float, np.ndarray, bool], None, None]
 
 
 class VideoInfo(NamedTuple):
-    """`fps` is None where there is no clock. `frames` is the header's claim, and may be wrong."""
+    """`fps` is None where none is stated. `frames` is the header's claim, and may be wrong.
+
+    Attributes:
+        size: As it is shown, and `stored` before pixels that are not square are widened.
+        stamped: Whether its frames have timestamps.
+        levels: The range that a 16-bit video uses, if that is a small part of the whole.
+    """
 
     size: Size
     fps: float | None
     frames: int | None
+    stored: Size
+    stamped: bool = False
+    levels: Levels | None = None
 
 
 def visible(folder: Path) -> list[Path]:
@@ -75,7 +78,8 @@ def probe(source: Path) -> VideoInfo:
     if not source.is_dir():
         return _probe_file(source, file_version(source))
     paths = pictures(source)
-    return VideoInfo(checked_size(_first_picture(source, paths), str(source)), None, len(paths))
+    size = checked_size(_first_picture(source, paths, _folder_levels(paths)), str(source))
+    return VideoInfo(size, None, len(paths), size)
 
 
 def file_version(path: Path) -> tuple[int, ...]:
@@ -86,25 +90,17 @@ def file_version(path: Path) -> tuple[int, ...]:
 
 @functools.lru_cache(maxsize=4096)
 def _probe_file(path: Path, version: tuple[int, ...]) -> VideoInfo:
-    with _open(path) as container:
-        stream = container.streams.video[0]
-        fps = stated_rate(stream)
-        fps = fps if fps <= USUAL_MAX_FPS else _measured_rate(path) or fps
-        first = next(timed_frames(container, fps, lambda _: None), None)
+    fps = file_rate(path)
+    with open_file(path) as container:
+        stream, stamped = container.streams.video[0], has_clock(container)
+        first = next(timed_frames(container, fps or 1, lambda _: None), None)
         if first is None:
             raise InputError(f"{path} is not a video: none of its frames decodes")
-        frames = stream.frames or round((container.duration or 0) / av.time_base * fps)
-        size = checked_size(upright(first[1]), str(path))
-        return VideoInfo(size, fps if has_clock(container) else None, frames or None)
-
-
-def _measured_rate(path: Path) -> float | None:
-    stamps = set()
-    with _open(path) as container, suppress(av.FFmpegError):
-        for packet in itertools.islice(container.demux(video=0), _SAMPLED_PACKETS):
-            if packet.pts is not None and packet.time_base:
-                stamps.add(float(packet.pts * packet.time_base))
-    return 1 / float(np.median(np.diff(sorted(stamps)))) if len(stamps) > 1 else None
+        frames = stream.frames or round((container.duration or 0) / av.time_base * (fps or 0))
+        stored = checked_size(upright(first.frame), str(path))
+        size = check_size(shown_size(stream, first.frame), str(path))
+        levels = file_levels(path) if is_deep(first.frame) else None
+        return VideoInfo(size, fps, frames or None, stored, stamped, levels)
 
 
 def checked_rate(fps: float, name: str) -> float:
@@ -120,18 +116,26 @@ def expected_frames(clip: Clip) -> int:
 
 
 def read_frames(clip: Clip, size: Size | None = None, complain: Complaint | None = None) -> Frames:
-    """The clip's frames at `size`, or else its own. A damaged one repeats its neighbour.
+    """The clip's frames at `size`, or else its own, each at the time when it was taken.
 
-    Damage is logged, unless `complain` takes it.
+    A damaged one repeats its neighbour. What is wrong is logged, unless `complain` takes it.
     """
     assert clip.video is not None
     read = _folder_frames if clip.video.is_dir() else _file_frames
     complain = complain or functools.partial(warn_of_damage, clip)
-    origin = 0.0
+    clock, origin = Clock(clip.fps, clip.ignore), 0.0
+
+    def timed(images: _Pictures) -> Iterator[Frame]:
+        for stamp, image, cut in images:
+            yield from clock.push(stamp, image, cut)
+        yield from clock.flush()
+
     with closing(read(clip.video, clip, size or clip.size, complain)) as images:
-        for number, (time, image) in enumerate(images):
-            origin = origin if number else time
-            yield Frame(number, time - origin, image)
+        for frame in timed(images):
+            origin = origin if frame.number else frame.time
+            yield frame._replace(time=frame.time - origin)
+    for note in clock.notes:
+        complain(note)
 
 
 def warn_of_damage(clip: Clip, damage: str) -> None:
@@ -144,55 +148,63 @@ def read_picture(path: Path, mode: int = cv2.IMREAD_COLOR) -> np.ndarray | None:
     return cv2.imdecode(data, mode) if data.size else None
 
 
-def _first_picture(folder: Path, paths: list[Path]) -> UInt8[np.ndarray, "height width 3"]:
-    image = next((image for image in map(read_picture, paths) if image is not None), None)
+def _first_picture(
+    folder: Path, paths: list[Path], levels: Levels | None
+) -> UInt8[np.ndarray, "height width 3"]:
+    image = next((image for path in paths if (image := _shown(path, levels)) is not None), None)
     if image is None:
         raise InputError(f"{folder} holds no pictures that can be read")
     return image
 
 
+def _folder_levels(paths: list[Path]) -> Levels | None:
+    """The range that the pictures use, if they have more than 8 bits."""
+    spread = paths[:: -(-len(paths) // SAMPLED_PICTURES) or 1]
+    samples = (image for path in spread if (image := read_picture(path, _DEEP)) is not None)
+    first = next(samples, None)
+    if first is None or first.dtype == np.uint8:
+        return None
+    return used_levels(itertools.chain([first], samples))
+
+
+def _shown(path: Path, levels: Levels | None) -> UInt8[np.ndarray, "height width 3"] | None:
+    image = read_picture(path, _DEEP if levels else cv2.IMREAD_COLOR)
+    return stretched(image, levels) if levels and image is not None else image
+
+
 def _folder_frames(folder: Path, clip: Clip, size: Size, complain: Complaint) -> _Pictures:
-    paths = pictures(folder)[clip.start : clip.stop]
-    previous, damaged = None, []
-    with closing(ahead(((path, read_picture(path)) for path in paths), _DECODED_AHEAD)) as images:
+    levels = _folder_levels(every := pictures(folder))
+    paths, previous, damaged = every[clip.start : clip.stop], None, []
+    with closing(ahead(((path, _shown(path, levels)) for path in paths), _DECODED_AHEAD)) as images:
         for number, (path, image) in enumerate(images):
             if image is None:
                 damaged.append(path.name)
-                image = _first_picture(folder, paths) if previous is None else previous
-            yield number / clip.fps, resized(image, size)
+                image = _first_picture(folder, paths, levels) if previous is None else previous
+            yield number / clip.fps, resized(image, size), False
             previous = image
     if damaged:
         complain(f"has {len(damaged)} damaged frame{'s' * (len(damaged) > 1)}: {some(damaged)}")
 
 
-def _open(path: Path) -> av.container.InputContainer:
-    try:
-        # The absolute path keeps a name with a colon from being read as a protocol.
-        # With sortdts an AVI is read by its index, so that a damaged chunk keeps its place.
-        container = open_container(str(path.absolute()), {"fflags": "+sortdts"})
-    except av.FFmpegError as error:
-        raise InputError(f"{path} is not a video that can be read: {error.strerror}") from None
-    # FFmpeg would render a text file as a film of a terminal.
-    if not container.streams.video or container.format.name == "tty":
-        container.close()
-        raise InputError(f"{path} is not a video")
-    return container
-
-
 def _file_frames(path: Path, clip: Clip, size: Size, complain: Complaint) -> _Pictures:
     """FFmpeg's own frame threads are not used: with them, damage decodes differently each time."""
+    info = probe(path)
+    if info.fps is None:
+        complain(f"states no frame rate, and is taken to have {clip.fps:g} frames a second")
     with closing(ahead(_decoded(path, clip, complain), _DECODED_AHEAD)) as frames:
-        for time, frame in frames:
-            yield time, upright(frame, size)
+        for stamp, frame, cut in frames:
+            yield stamp, upright(frame, size, info.levels), cut
 
 
 def _decoded(path: Path, clip: Clip, complain: Complaint) -> Generator[Timed, None, None]:
-    with _open(path) as container, closing(timed_frames(container, clip.fps, complain)) as every:
+    with (
+        open_file(path) as container,
+        closing(timed_frames(container, clip.fps, complain)) as every,
+    ):
         timed: Iterator[Timed] = every
         if clip.seek:
             target = clip.seek + (container.start_time or 0) / av.time_base
             # Some formats land on the key frame after the time asked for.
             container.seek(round(max(target - _SEEK_MARGIN_SECONDS, 0) * av.time_base))
-            timed = itertools.dropwhile(lambda item: item[0] < target, timed)
-        for number, (time, frame) in enumerate(itertools.islice(timed, clip.start, clip.stop)):
-            yield time if has_clock(container) else number / clip.fps, frame
+            timed = itertools.dropwhile(lambda item: item.stamp < target, timed)
+        yield from itertools.islice(timed, clip.start, clip.stop)

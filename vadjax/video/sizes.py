@@ -16,7 +16,11 @@ REDUCED_SIDE, REDUCED_PIXELS = 640, 130_000
 
 
 def checked_size(image: UInt8[np.ndarray, "height width 3"], name: str) -> Size:
-    height, width = image.shape[:2]
+    return check_size((image.shape[1], image.shape[0]), name)
+
+
+def check_size(size: Size, name: str) -> Size:
+    width, height = size
     if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
         raise InputError(
             f"{name} is {width}x{height}; each side must be {MIN_SIDE} to {MAX_SIDE} pixels"

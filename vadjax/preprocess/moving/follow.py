@@ -15,6 +15,7 @@ from vadjax.motion.picture import Affine, Grey
 from vadjax.preprocess.moving.background import Mask
 from vadjax.rows import Rows
 from vadjax.tracks.boxes import Boxes, areas, carried, centres, intersections, iou, sides
+from vadjax.video.stamps import is_even
 
 CONFIRM_SECONDS = 0.2  # An object is reported once it has lasted this long,
 CONFIRM_TRAVEL = 0.1  # and gone this share of its height.
@@ -64,17 +65,29 @@ class Followed(Rows):
 
 
 class Follower:
-    """Works in the background's reduced pixels. `grey` and `mask` are the previous frame's."""
+    """Works in the background's reduced pixels. `grey` and `mask` are the previous frame's.
+
+    Attributes:
+        rate: Pictures a second, lately. Velocities are in pixels a picture.
+        previous: The last picture's frame.
+    """
 
     def __init__(self, size: tuple[int, int], fps: float) -> None:
         self.border = np.array([0, 0, *size], float)
-        self.fps = fps
+        self.fps = self.rate = fps
+        self.previous = -1
         self.next_track = 1
         self.grey = self.mask = np.zeros(size[::-1], np.uint8)
         self.forget()
 
     def forget(self) -> None:
         self.live = Followed.born(0, 0, np.zeros((0, 4)), np.zeros(0, bool))
+
+    def pace(self, seconds: float) -> None:
+        """Says how long after the last picture the next one was taken."""
+        rate = self.fps if is_even(seconds, 1 / self.fps) else 1 / seconds
+        self.live.velocity[:] *= self.rate / rate
+        self.rate = rate
 
     def push(
         self, frame: int, grey: Grey, mask: Mask, blobs: Boxes, camera: Affine | None
@@ -86,21 +99,21 @@ class Follower:
             if camera is not None:
                 live.box[:] = carried(live.box, camera)
             before = live.velocity.copy()
-            self._guess_speeds(frame, blobs)
+            self._guess_speeds(blobs)
             flow = self._flow(points, grey, camera)
             # No object leaps to another speed: the probes have slipped, or it is no object.
             measured = np.isfinite(flow[:, 0]) & ~(_leaps(before, flow) & live.confirmed)
             np.copyto(live.velocity, flow, where=measured[:, None])
             live.box[:] += np.concatenate([live.velocity, live.velocity], axis=1)
             alive, taken, heirs = self._fit(frame, blobs, measured)
-            alive &= live.confirmed | (live.first == frame - 1) | ~_leaps(before, live.velocity)
-            self._confirm()
+            alive &= live.confirmed | (live.first == self.previous) | ~_leaps(before, live.velocity)
+            self._confirm(frame)
             seen = (measured | (live.frame == frame))[alive]
             live, blobs, heirs = live if alive.all() else live[alive], blobs[~taken], heirs[~taken]
         if len(blobs):
             live = Followed.join([live, Followed.born(frame, self.next_track, blobs, heirs)])
             self.next_track += len(blobs)
-        self.live, self.grey, self.mask = live, grey, mask
+        self.live, self.grey, self.mask, self.previous = live, grey, mask, frame
         return live if seen.all() else live[np.concatenate([seen, np.ones(len(blobs), bool)])]
 
     def relight(self, gain: float) -> None:
@@ -108,26 +121,29 @@ class Follower:
         self.grey = cv2.convertScaleAbs(self.grey, alpha=gain)
 
     def state(self) -> dict[str, Any]:
-        previous = {"grey": self.grey, "mask": self.mask}
+        previous = {"grey": self.grey, "mask": self.mask, "frame": self.previous, "rate": self.rate}
         return previous | {"live": self.live.columns(), "next_track": self.next_track}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.grey, self.mask = state["grey"], state["mask"]
+        self.previous, self.rate = state["frame"], state["rate"]
         self.live, self.next_track = Followed(**state["live"]), state["next_track"]
 
-    def _confirm(self) -> None:
+    def _confirm(self, frame: int) -> None:
         live = self.live
         live.travel[:] += live.velocity
         went = np.hypot(*live.travel.T) > np.maximum(CONFIRM_TRAVEL * sides(live.box)[:, 1], 1.5)
-        lasted = live.frame - live.first >= max(2, CONFIRM_SECONDS * self.fps)
+        lasted = live.frame - live.first >= max(
+            frame - self.previous + 1, CONFIRM_SECONDS * self.fps
+        )
         live.confirmed[:] |= lasted & (went | live.heir)
 
-    def _guess_speeds(self, frame: int, blobs: Boxes) -> None:
+    def _guess_speeds(self, blobs: Boxes) -> None:
         """A fast newcomer is beyond the reach of flow, so it is sought among like blobs nearby."""
         live = self.live
-        if live.first[-1] < frame - 1 or not len(blobs):
+        if live.first[-1] < self.previous or not len(blobs):
             return
-        new = np.flatnonzero(live.first == frame - 1)
+        new = np.flatnonzero(live.first == self.previous)
         box, fit = live.box[new], iou(live.box, blobs)
         size, step = sides(box)[:, None], centres(blobs) - centres(box)[:, None]
         alike = (np.abs(sides(blobs) - size) < (0.5, 0.2) * size).all(axis=2) & (
@@ -193,7 +209,7 @@ class Follower:
         return alive, taken, heirs
 
     def _draw(self, target: Boxes, measured: Bool[np.ndarray, " row"]) -> None:
-        live, rate = self.live, min(1, 1 / (FOLLOW_SECONDS * self.fps))
+        live, rate = self.live, min(1, 1 / (FOLLOW_SECONDS * self.rate))
         speed = np.hypot(*live.velocity.T)[:, None]
         at_border = (target == self.border) & (np.abs(target - live.box) < 2 + 1.5 * speed)
         if not measured.all():
@@ -208,7 +224,7 @@ class Follower:
             live.velocity[:] += step
             live.box[:] += np.concatenate([step, step], axis=1)
         size, middle = sides(live.box), centres(live.box)
-        most = CREEP / self.fps * size[:, 1:] + NUDGE * speed
+        most = CREEP / self.rate * size[:, 1:] + NUDGE * speed
         middle += np.minimum(np.maximum(rate * (centres(target) - middle), -most), most)
         half = (size + rate * (sides(target) - size)) / 2
         # An object that is coming into view grows from the border.
@@ -220,7 +236,9 @@ class Follower:
         self, frame: int, sharing: Bool[np.ndarray, " row"] | bool
     ) -> Bool[np.ndarray, " row"]:
         patience = np.where(sharing, SHARED_SECONDS, LOST_SECONDS) * self.fps * self.live.confirmed
-        return (frame - self.live.frame <= patience + 1) & (sides(self.live.box).min(axis=1) >= 1)
+        return (self.previous - self.live.frame <= patience) & (
+            sides(self.live.box).min(axis=1) >= 1
+        )
 
 
 def _leaps(

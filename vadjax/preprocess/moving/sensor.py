@@ -86,7 +86,9 @@ class MotionSensor(ForegroundSensor):
 
     Attributes:
         held: The waiting boxes. Their `boundary` is 1 once their track is confirmed.
-        masks: The waiting masks, in a ring.
+        masks: The waiting masks, in a ring, and `repeats` which of their frames are repeats.
+        shown: The rows last given, whose outlines a repeat keeps.
+        times: Those of the last picture and of the last frame.
     """
 
     def __init__(self, clip: Clip) -> None:
@@ -94,15 +96,17 @@ class MotionSensor(ForegroundSensor):
         self.follower = Follower(self.background.size, clip.fps)
         self.held = Tracks.empty(0)
         self.masks = np.zeros((self.delay + 1, *self.background.size[::-1]), np.uint8)
-        self.given = 0
+        self.repeats, self.shown = np.zeros(self.delay + 1, bool), Tracks.empty()
+        self.given, self.times = 0, np.zeros(2)
 
     def flush(self) -> list[Tracks]:
         return super().flush() + self._release(self.pushed)
 
     def state(self) -> State | None:
         state, follower, held = super().state(), self.follower.state(), self.held.columns()
+        timing = {"repeats": self.repeats, "shown": self.shown.columns(), "times": self.times}
         return state and state | flattened(
-            follower=follower, held=held, masks=self.masks, given=self.given
+            follower=follower, held=held, masks=self.masks, given=self.given, **timing
         )
 
     def restore(self, state: State) -> None:
@@ -110,14 +114,25 @@ class MotionSensor(ForegroundSensor):
         parts = nested(state)
         self.follower.restore(parts["follower"])
         self.held, self.masks, self.given = Tracks(**parts["held"]), parts["masks"], parts["given"]
+        self.shown, self.repeats = Tracks(**parts["shown"]), parts["repeats"]
+        self.times = parts["times"]
 
     def _look(self, frame: Frame, camera: Affine | None) -> list[Tracks]:
         live, grey = self.follower.live, cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
+        if frame.cut:
+            self.background.start([frame.image])
         mask = self.background.push(frame.image, camera, live.box[live.confirmed])
-        if self.background.cut:
+        if self.background.cut or frame.cut:
             self.follower.forget()
         elif self.background.gain != 1:
             self.follower.relight(self.background.gain)
+        self.repeats[frame.number % len(self.repeats)] = frame.repeat
+        if frame.repeat:
+            self.held = Tracks.join([self.held, self._moved_on(frame)])
+            return self._release(frame.number + 1 - self.delay)
+        if frame.number:
+            self.follower.pace(frame.time - self.times[0])
+        self.times[:] = frame.time
         live = self.follower.push(frame.number, grey, mask, find_blobs(mask), camera)
         count = len(live)
         rows = Tracks(
@@ -133,6 +148,15 @@ class MotionSensor(ForegroundSensor):
         self.masks[frame.number % len(self.masks)] = mask
         return self._release(frame.number + 1 - self.delay)
 
+    def _moved_on(self, frame: Frame) -> Tracks:
+        """The last frame's rows, where their speed has taken them by the time of this repeat."""
+        live, rows = self.follower.live, self.held.between(frame.number - 1, frame.number)
+        rows = rows[np.isin(rows.track, live.track)]
+        pictures, self.times[1] = (frame.time - self.times[1]) * self.follower.rate, frame.time
+        way = live.velocity[live.track.searchsorted(rows.track)] * pictures * self.background.scale
+        box = clipped(rows.box + np.tile(way, 2), self.clip.size).astype(np.float32)
+        return replace(rows, frame=rows.frame + 1, box=box)
+
     def _release(self, stop: int) -> list[Tracks]:
         tables = []
         for frame in range(self.given, stop):
@@ -141,7 +165,13 @@ class MotionSensor(ForegroundSensor):
             rows = rows[(rows.boundary > 0) & (sides(rows.box).min(axis=1) >= 1)]
             if len(rows) < count:
                 self.dropped["did not last or move"] += int(count - len(rows))
-            tables.append(self._outlined(rows, self.masks[frame % len(self.masks)]))
+            if self.repeats[frame % len(self.repeats)]:
+                rows = rows[np.isin(rows.track, self.shown.track)]
+                before = self.shown[self.shown.track.searchsorted(rows.track)]
+                self.shown = replace(before, frame=rows.frame, box=rows.box)
+            else:
+                self.shown = self._outlined(rows, self.masks[frame % len(self.masks)])
+            tables.append(self.shown)
             self.given += 1
         return tables
 
