@@ -26,12 +26,14 @@ def chi_squared(a: Int[Array, "row bin"], b: Int[Array, "other bin"]) -> Float[A
 
 
 def squared_distances(
-    a: Int[Array, "row bin"], b: Int[Array, "other bin"], norms: Int[Array, " row"] | None = None
+    a: Int[Array | np.ndarray, "row bin"],
+    b: Int[Array, "other bin"],
+    norms: Int[Array | np.ndarray, " row"] | None = None,
 ) -> Int[Array, "row other"]:
     """Exact, in integers. `norms` are the squared lengths of the rows of `a`, if they are known."""
     products = jnp.einsum("rb,ob->ro", a, b, preferred_element_type=jnp.int32)
     norms = (a.astype(jnp.int32) ** 2).sum(1) if norms is None else norms
-    return norms[:, None] - 2 * products + (b.astype(jnp.int32) ** 2).sum(1)[None]
+    return (b.astype(jnp.int32) ** 2).sum(1)[None] - 2 * products + norms[:, None]
 
 
 def all_pairs(distance: Callable[..., Array], counts: Int[np.ndarray, "row bin"]) -> np.ndarray:
