@@ -1,6 +1,8 @@
 """One scene, stored with a faulty clock in several ways, raises the alarms of the clean file."""
 
+import threading
 from fractions import Fraction
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import av
 import numpy as np
@@ -73,6 +75,33 @@ def test_pushed_frames_have_the_same_clock(run, pictures, clean, caplog, name):
     np.testing.assert_allclose([event.first_time, event.last_time], clean, atol=0.5)
     assert sum(len(part.frames) for part in parts) == len(shown)
     assert caplog.text.count(note) == 1
+
+
+@pytest.mark.slow
+def test_a_stream_may_come_back_at_another_rate(run, pictures, clean, tmp_path, monkeypatch):
+    slow = write(tmp_path / "slow.ts", pictures[:75:3], TENTHS[:25] / 10)
+    recordings = [write(tmp_path / "fast.ts", pictures, np.arange(240) / 30, 30), slow]
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if recordings else 503)
+            self.end_headers()
+            self.wfile.write(recordings.pop().read_bytes() if recordings else b"")
+
+    monkeypatch.setattr("vadjax.video.live.MAX_LAG_SECONDS", 600)
+    with HTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        try:
+            assert run_detect(run, tmp_path, url, "--reconnect-seconds=1") == 1
+        finally:
+            server.shutdown()
+    time, (event,) = scores(tmp_path / "stream-0")["time"], events(tmp_path / "stream-0")
+    assert len(time) == 265
+    np.testing.assert_allclose(
+        [event["first_time"], event["last_time"]], clean + time[25], atol=0.5
+    )
+    assert "changes its frame rate" in (tmp_path / "report.html").read_text()
 
 
 def test_a_gap_ends_an_alarm(run, pictures, clean, tmp_path):

@@ -114,7 +114,8 @@ def detect_live(camera: Camera, address: str, out: Path, patience: float) -> int
     """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
     unopened = camera.clip("the source")
     warm_up(camera.model, unopened)
-    source = LiveSource(address, unopened.name, unopened.fps, patience, unopened.ignore)
+    given = camera.fps is not None
+    source = LiveSource(address, unopened.name, unopened.fps, patience, unopened.ignore, given)
     frames = iter(source)
     first = next(frames)
     size = checked_size(first.image, unopened.name)

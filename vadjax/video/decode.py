@@ -22,6 +22,8 @@ class Timed(NamedTuple):
     cut: bool = False
 
 
+NO_RATE = "states no frame rate, and is taken to have {:g} frames a second"
+
 # A shorter end than the header promises is no sign of damage within this many frames.
 _END_TOLERANCE = 2.5
 # For this many packets after a break in the data, a gap of up to this length is lost frames.

@@ -49,13 +49,21 @@ class LiveSource:
     """
 
     def __init__(
-        self, source: str, name: str, fps: float, patience: float, ignore: tuple[Area, ...] = ()
+        self,
+        source: str,
+        name: str,
+        fps: float,
+        patience: float,
+        ignore: tuple[Area, ...] = (),
+        given: bool = False,
     ) -> None:
+        """`fps` serves a source that states no rate or, if `given` by the user, has no stamps."""
         if "://" in source and source.partition("://")[0].lower() not in SCHEMES:
             raise InputError(f"{name}: a stream's URL starts with one of {', '.join(SCHEMES)}")
         self._source, self.name, self._patience = source, name, patience
         self.fps, self.gave_up, self.stop = fps, False, threading.Event()
         self._recorded = self._warned = False
+        self._given = given
         self._epoch, self.clock = 0.0, Clock(fps, ignore, self._complain)
 
     def _complain(self, words: str) -> None:
@@ -131,7 +139,11 @@ class LiveSource:
                 if stream.codec_context is None:
                     raise Lost("it has a codec that FFmpeg cannot decode")
                 self._recorded, rate = bool(container.duration), decode.stated_rate(stream)
-                self.fps = rate if rate and rate <= USUAL_MAX_FPS else self.fps
+                believed = decode.has_clock(container) or not self._given
+                if rate and rate <= USUAL_MAX_FPS and believed:
+                    self.fps = rate
+                elif rate is None and believed:
+                    self._complain(decode.NO_RATE.format(self.fps))
                 for stamp, frame, cut in decode.timed_frames(container, self.fps, self._complain):
                     if size is None:
                         size = pixels.shown_size(stream, frame)

@@ -18,7 +18,7 @@ from vadjax.clip import Clip
 from vadjax.errors import InputError, some
 from vadjax.threads import ahead
 from vadjax.video.clock import Clock, Complaint
-from vadjax.video.decode import Timed, has_clock, timed_frames
+from vadjax.video.decode import NO_RATE, Timed, has_clock, timed_frames
 from vadjax.video.frame import Frame
 from vadjax.video.header import file_levels, file_rate, open_file
 from vadjax.video.levels import SAMPLED_PICTURES, Levels, stretched, used_levels
@@ -190,7 +190,7 @@ def _file_frames(path: Path, clip: Clip, size: Size, complain: Complaint) -> _Pi
     """FFmpeg's own frame threads are not used: with them, damage decodes differently each time."""
     info = probe(path)
     if info.fps is None:
-        complain(f"states no frame rate, and is taken to have {clip.fps:g} frames a second")
+        complain(NO_RATE.format(clip.fps))
     with closing(ahead(_decoded(path, clip, complain), _DECODED_AHEAD)) as frames:
         for stamp, frame, cut in frames:
             yield stamp, upright(frame, size, info.levels), cut
