@@ -19,6 +19,9 @@ from tests.motion.scenes import (
 from vadjax.config import load_config
 from vadjax.errors import InputError
 from vadjax.motion import block_settings
+from vadjax.motion.ego import STILL
+from vadjax.motion.sensor import BlockSensor
+from vadjax.video.frame import Frame
 
 MAGNITUDE = "vadjax.motion.features:magnitude"
 
@@ -65,6 +68,16 @@ def test_dropped_and_repeated_frames_keep_the_speed():
     faster = sensed(pictures[:4], replace(CLIP, fps=3), times=[0, 0.1, 0.2, 0.3])
     for speeds in (thing_speed(dropped), thing_speed(repeated)[2:], thing_speed(faster)):
         np.testing.assert_allclose(speeds, 20, rtol=0.1)
+
+
+@pytest.mark.parametrize("flag", ["repeat", "cut"])
+def test_the_last_speed_stands_for_a_repeat_and_for_damage(flag):
+    first, second = crossing(2, 2)
+    frames = [Frame(0, 0, first), Frame(1, 0.1, second), Frame(2, 0.2, first, **{flag: True})]
+    sensor = BlockSensor(CLIP, load_config(None))
+    _, measured, held = (table for frame in frames for table in sensor.push(frame, STILL))
+    assert measured.feature.any()
+    np.testing.assert_array_equal(held.feature, measured.feature)
 
 
 def test_a_freeze_a_gap_and_a_cut_measure_nothing():

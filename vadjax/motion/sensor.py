@@ -81,6 +81,7 @@ class BlockSensor:
         self.previous: tuple[float, Grey] | None = None
         # When the last picture was taken, and how long after the one before.
         self.time, self.step = math.inf, 0.0
+        self.measured = -math.inf
         self.background: foreground.Background | None = None
         self.owed: list[int] = []
 
@@ -102,9 +103,12 @@ class BlockSensor:
             if seconds > REPEAT_SECONDS or frame.cut:
                 self.latest = self.at_rest
         elif frame.cut or seconds > max(GAP_SECONDS, 2.5 * step, 2.5 / self.clip.fps):
-            self.previous, self.latest, self.background = (frame.time, grey), self.at_rest, None
+            self.previous, self.background = (frame.time, grey), None
+            # What moved just before a damaged frame is taken to move on through it.
+            if frame.time - self.measured > GAP_SECONDS:
+                self.latest = self.at_rest
         else:
-            self.previous = frame.time, grey
+            self.previous, self.measured = (frame.time, grey), frame.time
             self.latest = self._measure(frame, grey, previous, camera, seconds)
         return self.flush()
 

@@ -19,6 +19,7 @@ from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import cut, trace
 from vadjax.video.frame import Frame
 from vadjax.video.sizes import reduced_size
+from vadjax.video.stamps import GAP_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +120,8 @@ class MotionSensor(ForegroundSensor):
 
     def _look(self, frame: Frame, camera: Affine | None) -> list[Tracks]:
         live, grey = self.follower.live, cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
-        if frame.cut:
+        # Damage leaves a smear, which must become background. Over a gap the old one holds.
+        if frame.cut and frame.time - self.times[0] <= GAP_SECONDS:
             self.background.start([frame.image])
         mask = self.background.push(frame.image, camera, live.box[live.confirmed])
         if self.background.cut or frame.cut:
