@@ -17,11 +17,11 @@ import numpy as np
 
 from vadjax.config import load_config
 from vadjax.datasets import load_dataset
-from vadjax.pipeline.benchmarking import measure_model
-from vadjax.pipeline.measure import load_all
-from vadjax.pipeline.training import fit_dataset
+from vadjax.evaluation.benchmarking import measure_model
+from vadjax.runs.training import fit_dataset
 from vadjax.scoring.alarms import merged_runs
 from vadjax.scoring.loop import score_footage
+from vadjax.sensors.measuring import measure_all
 
 FILMED = {
     "Ped2": {"data.name": "ucsd", "data.subset": "ped2"},
@@ -74,7 +74,7 @@ def alarms() -> None:
     model, _ = fit_dataset(config, replace(dataset, train=dataset.train[:28]))
     flags = {
         part.clip: np.concatenate([scored.frames.alarm for scored in score_footage(model, part)])
-        for part in load_all(dataset.train[28:] + dataset.test, config, model.method.needs, "")
+        for part in measure_all(dataset.train[28:] + dataset.test, config, model.method.needs, "")
     }
     normal = np.concatenate([flags[clip] for clip in dataset.train[28:]])
     found = [

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.signal import lfilter
 from statsmodels.tsa.statespace.tools import constrain_stationary_univariate
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.video.read import probe, read_frames
 
 BLOCK = 10

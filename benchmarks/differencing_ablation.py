@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from benchmarks.differencing_footage import configured, dataset, percent
-from vadjax.pipeline.training import fit_and_evaluate
+from vadjax.evaluation.benchmarking import fit_and_evaluate
 
 PED2, PED1, UMN = ("ped2", ""), ("ped1", ""), ("umn", "")
 SHAKEN, HOVERING = ("ped2", "shaken"), ("ped2", "hovering")

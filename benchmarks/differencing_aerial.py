@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.differencing_footage import configured
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.methods.differencing.consistency import lasting
 from vadjax.motion.table import MIN_OCCUPANCY
-from vadjax.pipeline.measure import load_footage
+from vadjax.sensors.measuring import measure
 
 
 class Following(NamedTuple):
@@ -30,7 +30,7 @@ def following(folder: Path) -> Following:
     clip = Clip("person12", 10.0, (640, 360), video=folder / "person12.mp4", stop=len(rows))
     magnitude = {"motion.feature": "vadjax.motion.features:magnitude"}
     default, on, off = (
-        load_footage(clip, configured("aerial", **overrides), frozenset({"blocks"})).blocks
+        measure(clip, configured("aerial", **overrides), frozenset({"blocks"})).blocks
         for overrides in ({}, magnitude, magnitude | {"motion.compensate": False})
     )
     down, across = default.feature.shape[1:]

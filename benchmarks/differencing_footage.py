@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
 from vadjax.config import load_config
+from vadjax.core.clip import Clip
+from vadjax.core.storage import cache_folder
 from vadjax.datasets import Dataset, load_dataset
-from vadjax.storage import cache_folder
 from vadjax.video.read import read_frames
 from vadjax.video.write import video_writer
 

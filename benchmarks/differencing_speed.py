@@ -14,15 +14,15 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from benchmarks.differencing_footage import configured, dataset
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.datasets.synthetic import Film, Script
 from vadjax.methods import build_method
 from vadjax.methods.interface import State
-from vadjax.motion import block_sensor
-from vadjax.motion.ego import CameraTracker
-from vadjax.pipeline.measure import load_footage
-from vadjax.pipeline.observer import Observer, batches
+from vadjax.motion.sensor import BlockSensor
 from vadjax.scoring.loop import MethodRun
+from vadjax.sensors.camera import CameraTracker
+from vadjax.sensors.measuring import measure
+from vadjax.sensors.observer import Observer, batches
 from vadjax.video.frame import Frame
 from vadjax.video.read import read_frames
 from vadjax.video.sizes import resized
@@ -40,7 +40,7 @@ def show(name: str, values: np.ndarray) -> None:
 
 
 def detect(config: ConfigDict, state: State, clip: Clip, frames: list[Frame]) -> None:
-    observer = Observer(clip, None, block_sensor(clip, config))
+    observer = Observer(clip, {BlockSensor: BlockSensor(clip, config)})
     run = MethodRun(build_method(config), state, clip)
     for batch in batches(frames, clip.size):
         run.push(observer.push(batch))
@@ -73,7 +73,7 @@ def time_ped2(config: ConfigDict, state: State, clips: list[Clip]) -> None:
 def main() -> None:
     config, data = configured("ped2"), dataset("ped2")
     method = build_method(config)
-    fit = partial(method.fit, [load_footage(one, config, method.needs) for one in data.train], None)
+    fit = partial(method.fit, [measure(one, config, method.needs) for one in data.train], None)
     show("first fit, with JAX's start, s", seconds(fit))
     show("second fit, s", seconds(fit))
     state = fit()

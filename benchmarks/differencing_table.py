@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks.differencing_footage import configured, dataset
 from vadjax import metrics
 from vadjax.methods import build_method
-from vadjax.pipeline.measure import load_footage
 from vadjax.regions import Findings
 from vadjax.scoring.loop import MethodRun, highest
+from vadjax.sensors.measuring import measure
 
 PAPER = {"arima.trust": 1.0, "arima.surge": 1.0}
 COLUMNS = {
@@ -25,10 +25,10 @@ COLUMNS = {
 def cell(field: str, value: float) -> str:
     config, data = configured("ped2", **PAPER, **{field: value}), dataset("ped2")
     method, scores = build_method(config), []
-    normal = load_footage(data.train[0], config, method.needs)
+    normal = measure(data.train[0], config, method.needs)
     state = method.fit([normal.between(0, config.arima.frames)], None)
     for clip in data.test:
-        footage, run = load_footage(clip, config, method.needs), MethodRun(method, state, clip)
+        footage, run = measure(clip, config, method.needs), MethodRun(method, state, clip)
         regions = Findings.join([run.push(footage), run.flush()]).regions
         raw = highest(regions, 0, len(footage))
         scores.append(metrics.smooth(raw, config.score.smoothing * clip.fps))

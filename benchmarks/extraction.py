@@ -23,14 +23,14 @@ import cv2
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
 from vadjax.config import default_config
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.datasets import load_dataset, open_clip
 from vadjax.datasets.synthetic import Film, Script
 from vadjax.preprocess import extract_clip
 from vadjax.tracks.boxes import centres, iou, sides
 from vadjax.tracks.mot import read_tracks
-from vadjax.tracks.table import Tracks
 from vadjax.video.read import read_frames
 from vadjax.video.write import video_writer
 

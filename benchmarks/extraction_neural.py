@@ -21,7 +21,7 @@ from benchmarks.extraction import (
     mask_iou,
     preset_config,
 )
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.datasets import open_clip
 from vadjax.preprocess import extract_clip, load_segmenter
 from vadjax.preprocess.neural.networks import PRESET_MODELS

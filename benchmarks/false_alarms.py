@@ -9,13 +9,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
 import vadjax
-from vadjax.datasets import open_clip
+from vadjax.core.clip import Clip
 from vadjax.datasets.synthetic import Film, Script
-from vadjax.pipeline.stream import ClipScores
 from vadjax.scoring.alarms import AlarmRule, merged_runs, sustained
+from vadjax.scoring.loop import Scored
+from vadjax.video.read import expected_frames
+from vadjax.watch import Sink
 
 SIZE = (426, 240)
 RATES = (6, 15, 30, 60, 120)
@@ -23,6 +23,20 @@ RATES = (6, 15, 30, 60, 120)
 
 def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
+class Meter(Sink):
+    """Prints the time and memory after each tenth of a clip."""
+
+    def __init__(self, clip: Clip) -> None:
+        self.tenth, self.tenths, self.start = expected_frames(clip) / 10, 0, time.process_time()
+
+    def frames(self, scored: Scored) -> None:
+        if scored.frames.frame[-1] + 1 >= (self.tenths + 1) * self.tenth:
+            self.tenths, seconds = self.tenths + 1, time.process_time() - self.start
+            print(
+                f"{self.tenths}0%: {seconds:.0f} CPU s, {resident_megabytes():.0f} MB", flush=True
+            )
 
 
 def main() -> None:
@@ -38,15 +52,9 @@ def main() -> None:
             if not paths[-1].exists():
                 Film(Script(seed), 60 * minutes, flags.fps, SIZE).write(paths[-1])
         detector = vadjax.fit(paths[0])
-        parts, frames, tenths, start = [], 0, 0, time.process_time()
-        for scored in ClipScores(detector.model, open_clip("new", paths[1], 0)):
-            parts.append(scored.frames.score)
-            frames += len(scored.frames)
-            if frames >= (tenths + 1) * 6 * flags.watch_minutes * flags.fps:
-                tenths, seconds = tenths + 1, time.process_time() - start
-                print(f"{tenths}0%: {seconds:.0f} CPU s, {resident_megabytes():.0f} MB", flush=True)
+        watched = detector.score(paths[1], sinks=[Meter]).frames
     rule = AlarmRule.at(detector.model.config, flags.fps)
-    levels = sustained(np.concatenate(parts), rule.min_frames)
+    levels = sustained(watched.score, rule.min_frames)
     for rate in RATES:
         threshold = detector.with_alarm(per_hour=rate).thresholds["default"]
         count = len(merged_runs(levels > threshold, rule.merge_frames))

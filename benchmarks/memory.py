@@ -13,11 +13,11 @@ import time
 import numpy as np
 from kernels import random_outlines
 
-from vadjax.clip import Clip
 from vadjax.config import load_config
-from vadjax.footage import Footage
+from vadjax.core.clip import Clip
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import Tracks
 from vadjax.methods import build_method
-from vadjax.tracks.table import Tracks
 
 FRAMES, PEOPLE = 250, 10
 
@@ -33,7 +33,9 @@ def synthetic_clip(number: int) -> Footage:
         boundary=np.full(rows, 300, np.int32),
     )
     still = np.broadcast_to(np.eye(2, 3), (FRAMES, 2, 3))
-    return Footage(Clip(str(number), 25, (856, 480)), 0, np.arange(FRAMES) / 25, still, tracks)
+    return Footage(
+        Clip(str(number), 25, (856, 480)), 0, np.arange(FRAMES) / 25, still, tracks=tracks
+    )
 
 
 def report(stage: str, start: float) -> None:

@@ -16,8 +16,8 @@ import numpy as np
 from tests.metrics.sweep import swept_criteria
 from vadjax.config import default_config
 from vadjax.datasets import load_dataset
+from vadjax.evaluation.predictions import read_predictions
 from vadjax.metrics import TrueRegions, detection_curves, match_regions
-from vadjax.pipeline.predictions import read_predictions
 from vadjax.regions import Regions
 from vadjax.tables import read_table
 

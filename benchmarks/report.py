@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.report.samples import THRESHOLD, bumps, scored, trained, write_clip
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.datasets.synthetic import Film, Script
 from vadjax.report.options import ReportOptions
 from vadjax.report.overlay import overlay_video
@@ -40,7 +40,11 @@ def busy_results() -> Scored:
     crowd = results.tracks[np.arange(FRAMES).repeat(PEOPLE)]
     across = 40 * (np.arange(len(crowd)) % PEOPLE) + crowd.frame
     crowd = replace(crowd, box=crowd.box + np.outer(across, (1, 0.4, 1, 0.4)).astype(np.float32))
-    return replace(results, tracks=crowd, heat=results.heat[results.frames.alarm])
+    return replace(
+        results,
+        tracks=crowd,
+        heat={cue: heat[results.frames.alarm] for cue, heat in results.heat.items()},
+    )
 
 
 def time_video(root: Path) -> None:

@@ -21,7 +21,7 @@ import torch
 from training_torch import stepper
 
 from vadjax.config import default_config
-from vadjax.methods.contour import MODELS, build
+from vadjax.methods.contour import MODELS
 from vadjax.methods.contour.classification import sliced_sequences
 from vadjax.methods.contour.images import track_images
 from vadjax.methods.contour.regression import windows
@@ -53,12 +53,12 @@ def workload(name: str) -> tuple[Objective, Examples]:
         ), examples
     if name == "rrnn":
         examples = windows(radii, bounds, config.contour.rrnn_lags)
-        return Objective(build(name, config).network, prediction_error), examples
+        return Objective(MODELS[name](config).network, prediction_error), examples
     if name == "tae":
-        return build(name, config).objective, Examples.shuffled(
+        return MODELS[name](config).objective, Examples.shuffled(
             CONTOURS, partial(radii.take, axis=0)
         )
-    return build(name, config).objective, track_images(radii, bounds)
+    return MODELS[name](config).objective, track_images(radii, bounds)
 
 
 def elapsed(clock: Callable[[], float], action: Callable[[], object]) -> float:
@@ -71,7 +71,7 @@ def elapsed(clock: Callable[[], float], action: Callable[[], object]) -> float:
 def compare(name: str, rounds: int, clock: Callable[[], float]) -> None:
     seconds = partial(elapsed, clock)
     (objective, examples), (our_steps, their_steps) = workload(name), STEPS[name]
-    recipe = build(name, default_config()).recipe._replace(max_steps=our_steps)
+    recipe = MODELS[name](default_config()).recipe._replace(max_steps=our_steps)
     batches = [
         [torch.from_numpy(leaf) for leaf in jax.tree.leaves(examples.load(chosen))]
         for chosen in islice(examples.stream(0, recipe.batch_size), their_steps)

@@ -15,13 +15,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from vadjax.core.footage import Footage
 from vadjax.datasets import load_dataset
-from vadjax.footage import Footage
 from vadjax.methods.interface import Method, State
 from vadjax.metrics import auc
-from vadjax.pipeline.measure import load_all
-from vadjax.pipeline.runs import load_model
 from vadjax.regions import Findings
+from vadjax.runs.folder import load_model
+from vadjax.sensors.measuring import measure_all
 from vadjax.tracks.tracing import Patch, trace
 
 
@@ -54,7 +54,7 @@ def main() -> None:
     for folder in sys.argv[1:]:
         model = load_model(Path(folder))
         test = load_dataset(model.config).test
-        clips = list(load_all(test, model.config, model.method.needs, "loading"))
+        clips = list(measure_all(test, model.config, model.method.needs, "loading"))
         share, area = compare(model.method, model.state, clips)
         print(f"{model.config.method}: {share:.1%} score higher when turned; AUC {100 * area:.1f}")
 

@@ -4,7 +4,7 @@ import pytest
 
 from vadjax.config import default_config, load_config, restore_config
 from vadjax.config.loading import shipped_configs
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.methods import build_method
 
 

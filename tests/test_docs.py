@@ -43,16 +43,16 @@ def test_the_examples_for_your_own_footage_run(tmp_path):
     assert "faster than is normal here" in printed
 
 
-def test_imports_point_down_the_architecture_pages_table():
+def test_imports_follow_the_order_of_the_architecture_pages_table():
     table = (ROOT / "docs/architecture.md").read_text().partition("| In `vadjax/`")[2]
     rows = re.findall(r"^\| (`.*?) \|", table.partition("\n\n")[0], re.MULTILINE)
-    level = {name: at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
-    upward = set()
+    order, backward = ["__init__", *re.findall(r"`(\w+)", "".join(rows))], set()
+    assert len(rows) <= 8
     for path in (ROOT / "vadjax").rglob("*.py"):
         parts = path.relative_to(ROOT / "vadjax").with_suffix("").parts
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("vadjax"):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    if level[name] < level[parts[0]]:
-                        upward.add((".".join(parts[:2]), name))
-    assert upward == {("tracks.npz", "footage"), ("methods.kinematics", "scoring")}
+                    if order.index(name) < order.index(parts[0]):
+                        backward.add((".".join(parts), name))
+    assert backward == set()

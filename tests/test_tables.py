@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.tables import read_table
 
 ROWS = [[1, 2.5, -3], [4, 5, 600]]

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from vadjax.threads import ahead, behind
+from vadjax.core.threads import ahead, behind
 
 
 def test_ahead_keeps_the_order_makes_little_in_advance_and_closes_its_source():

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 if TYPE_CHECKING:
     from vadjax.api import Detector, fit, load

@@ -1,10 +1,10 @@
 """The Python interface: fit, save, load, score a clip, or push frames one by one."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import UInt8
@@ -12,31 +12,24 @@ from ml_collections import ConfigDict
 
 from vadjax.config import load_config, override
 from vadjax.config.loading import anchored
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.storage import user_path
 from vadjax.datasets.inputs import clip_name
-from vadjax.errors import InputError
-from vadjax.pipeline import runs
-from vadjax.pipeline.detection import Camera
-from vadjax.pipeline.selection import open_dataset
-from vadjax.pipeline.stream import ClipScores, Stream, warm_up
-from vadjax.pipeline.training import fit_dataset, summarise
-from vadjax.regions import Regions
-from vadjax.scoring.alarms import AlarmRule
-from vadjax.scoring.events import Event, EventFinder
-from vadjax.scoring.loop import FrameScores, Scored
+from vadjax.runs import folder as runs
+from vadjax.runs.selection import open_dataset
+from vadjax.runs.training import fit_dataset, summarise
+from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.model import Model
-from vadjax.storage import user_path
 from vadjax.video.clock import Clock
 from vadjax.video.sizes import checked_size, resized
+from vadjax.watch.detection import Setup
+from vadjax.watch.monitor import Monitor, warm_up
+from vadjax.watch.sinks import Collector, Result
 
 log = logging.getLogger(__name__)
 
-
-class Result(NamedTuple):
-    """`frames` has the columns frame, time, raw, score and alarm; `events` have all ended."""
-
-    frames: FrameScores
-    regions: Regions
-    events: list[Event]
+Sinks = Sequence[Callable[[Clip], Sink]]
 
 
 class Detector:
@@ -62,7 +55,7 @@ class Detector:
             if runs.is_trained(folder):
                 raise InputError(f"{folder} holds a trained run already; choose another folder")
             runs.check_config(folder, self.model.config)
-            runs.claim(folder, self.model.config, self.model.digest)
+            runs.claim(folder, self.model.config, self.model.digest, self.model.record)
             runs.save_model(folder, self.model)
 
     def score(
@@ -71,38 +64,33 @@ class Detector:
         scene: str | None = None,
         fps: float | None = None,
         tracks: str | Path | None = None,
+        sinks: Sinks = (),
     ) -> Result:
         """Scores a video or a folder of frames; `fps` serves the latter."""
         ready = user_path(tracks) if tracks else None
-        camera = Camera(self.model, self.model.scene_name(scene), fps, ready)
-        path = user_path(source)
-        clip = camera.open(clip_name(path), path)
-        finder = EventFinder(AlarmRule.at(self.model.config, clip.fps).merge_frames, clip.fps)
-        return _result(ClipScores(self.model, clip), finder, final=True)
+        setup = Setup(self.model, self.model.scene_name(scene), fps, ready, sinks)
+        path, results = user_path(source), Collector()
+        setup.monitor(setup.open(clip_name(path), path), results).read()
+        return results.take()
 
-    def live(self, scene: str | None = None, fps: float | None = None) -> "Live":
+    def live(self, scene: str | None = None, fps: float | None = None, sinks: Sinks = ()) -> "Live":
         """For frames from your own source. `fps` defaults to training's."""
-        return Live(Camera(self.model, self.model.scene_name(scene), fps))
+        return Live(Setup(self.model, self.model.scene_name(scene), fps, None, sinks))
 
 
 class Live:
     """Takes frames one by one, and returns each frame's result once, up to 2 s later."""
 
-    def __init__(self, camera: Camera) -> None:
-        self._camera, self._clip = camera, camera.clip("live")
-        warm_up(camera.model, self._clip)
-        fps = self._clip.fps
-        self._finder = EventFinder(AlarmRule.at(camera.model.config, fps).merge_frames, fps)
-        self._stream: Stream | None = None
-        self._count, self._time, self._clock = 0, -np.inf, self._new_clock()
-
-    def _new_clock(self) -> Clock:
-        return Clock(self._clip.fps, self._clip.ignore, partial(log.warning, "the source %s"))
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._clip, self._results = setup, setup.clip("live"), Collector()
+        warm_up(setup.model, self._clip)
+        self._monitor: Monitor | None = None
+        self._count, self._time = 0, -np.inf
 
     @property
     def event(self) -> Event | None:
         """The alarm that is going on, if there is one."""
-        return self._finder.current
+        return self._monitor.event if self._monitor else None
 
     def push(
         self, image: UInt8[np.ndarray, "height width *colour"], time: float | None = None
@@ -113,24 +101,24 @@ class Live:
         time = self._count / self._clip.fps if time is None else time
         if not self._time < time < np.inf:
             raise InputError(f"times must rise, but {time} follows {self._time}")
-        if self._stream is None:
-            clip = self._camera.clip("live", checked_size(image, "the frame"))
-            self._stream = Stream(self._camera.model, clip)
-        image = resized(image, self._stream.picture)
+        if self._monitor is None:
+            clip = self._setup.clip("live", checked_size(image, "the frame"))
+            self._monitor = self._setup.monitor(clip, self._results)
+            self._clock = Clock(clip.fps, clip.ignore, partial(log.warning, "the source %s"))
+        image = resized(image, self._monitor.observer.picture)
         # A copy, since sensors keep frames and the caller may fill the same buffer again.
         colour = image.copy() if image.ndim == 3 else np.dstack([image] * 3)
-        parts = self._stream.push(self._clock.push(time, colour))
+        self._monitor.push(self._clock.push(time, colour))
         self._count, self._time = self._count + 1, time
-        return _result(parts, self._finder, final=False)
+        return self._results.take()
 
     def finish(self) -> Result:
         """Ends the clip, and returns the results still owed. The next push starts a new clip."""
-        parts = (
-            self._stream.push(self._clock.flush()) + self._stream.flush() if self._stream else []
-        )
-        self._stream, self._count, self._time = None, 0, -np.inf
-        self._clock = self._new_clock()
-        return _result(parts, self._finder, final=True)
+        if self._monitor:
+            self._monitor.push(self._clock.flush())
+            self._monitor.finish(self._clock.notes)
+        self._monitor, self._count, self._time = None, 0, -np.inf
+        return self._results.take()
 
 
 def fit(
@@ -151,15 +139,3 @@ def fit(
 
 def load(workdir: str | Path) -> Detector:
     return Detector(runs.load_model(user_path(workdir)))
-
-
-def _result(parts: Iterable[Scored], finder: EventFinder, final: bool) -> Result:
-    """Lets go of each part's tracks and block maps, which outweigh the rest."""
-    frames, regions, changes = [FrameScores.empty()], [Regions.empty()], []
-    for part in parts:
-        frames.append(part.frames)
-        regions.append(part.regions)
-        changes += finder.push(part)
-    changes += finder.flush() if final else []
-    events = [event for kind, event in changes if kind == "end"]
-    return Result(FrameScores.join(frames), Regions.join(regions), events)

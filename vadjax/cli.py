@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, NoReturn
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
+from vadjax.core.storage import cache_folder
 from vadjax.report.options import ReportOptions
-from vadjax.storage import cache_folder
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -164,7 +164,7 @@ def _check_requirements(flags: argparse.Namespace) -> None:
 
         require_device(flags.require_device)
     if flags.require_extracted:
-        from vadjax.pipeline import readiness
+        from vadjax.runs import readiness
 
         if getattr(flags, "tables", False):
             readiness.require_tables_extracted(flags.overrides)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import jax
 from jax._src.distributed import global_state
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 Item = TypeVar("Item")
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from vadjax.cli import Parser, run_command
-from vadjax.storage import user_path
+from vadjax.core.storage import user_path
 
 
 def _demo(flags: argparse.Namespace) -> None:
@@ -14,7 +14,7 @@ def _demo(flags: argparse.Namespace) -> None:
         "This demo is synthetic: a drawn plaza with walkers, then a runner, a fall and a vehicle."
     )
     from vadjax.config import load_config
-    from vadjax.pipeline.training import train
+    from vadjax.evaluation.benchmarking import train
 
     scene = {"data.name": "synthetic", "data.root": str(flags.workdir / "footage")}
     train(load_config(None, scene), flags.workdir, flags.report)

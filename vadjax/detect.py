@@ -11,28 +11,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vadjax.cli import Parser, run_command
-from vadjax.errors import InputError
-from vadjax.storage import user_path
+from vadjax.core.errors import InputError
+from vadjax.core.storage import user_path
 
 
 def _detect(flags: argparse.Namespace) -> int:
+    from vadjax.core.plugins import load_object
     from vadjax.datasets import name_inputs
-    from vadjax.pipeline.detection import Camera, detect_files, detect_live
-    from vadjax.pipeline.runs import load_model
     from vadjax.report.page import finished_clips, write_page
+    from vadjax.runs.folder import load_model
     from vadjax.video.live import is_live
+    from vadjax.watch.detection import Setup, detect_files, detect_live
 
     live = [text for text in flags.inputs if is_live(text) and not Path(text).exists()]
     if live and len(flags.inputs) > 1:
         raise InputError("a camera or stream must be the only input; run one command for each")
     model = load_model(flags.workdir).with_alarm(flags.threshold, flags.false_alarms_per_hour)
-    camera = Camera(model, model.scene_name(flags.scene), flags.fps, flags.tracks)
+    sinks = list(map(load_object, flags.sink))
+    setup = Setup(model, model.scene_name(flags.scene), flags.fps, flags.tracks, sinks)
     if live:
-        failures = detect_live(camera, live[0], flags.out, flags.reconnect_seconds)
+        failures = detect_live(setup, live[0], flags.out, flags.reconnect_seconds)
     else:
         index, count = flags.shard
         sources = name_inputs(flags.inputs)[index::count]
-        failures = detect_files(camera, sources, flags.out, flags.report)
+        failures = detect_files(setup, sources, flags.out, flags.report)
         if failures == len(sources):
             return int(failures > 0)
     write_page(flags.out, finished_clips(flags.out), model)
@@ -48,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--scene", help="which camera this is, if the run knows several")
     add("--fps", type=float, help="the rate of sources that have no timestamps")
     add("--tracks", type=user_path, help="a MOT or MOTS file, or a folder of <clip>.txt")
+    add("--sink", action="append", default=[], metavar="MODULE:NAME", help="your own, for results")
     level = parser.add_mutually_exclusive_group().add_argument
     level("--threshold", type=float, help="in place of the run's alarm threshold")
     level("--false-alarms-per-hour", type=float, metavar="N", help="sets the threshold anew")

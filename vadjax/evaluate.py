@@ -11,14 +11,14 @@ import sys
 from collections.abc import Sequence
 
 from vadjax.cli import Parser, config_from, run_command
-from vadjax.errors import InputError
-from vadjax.storage import user_path
+from vadjax.core.errors import InputError
+from vadjax.core.storage import user_path
 
 
 def _evaluate_predictions(flags: argparse.Namespace) -> None:
     from vadjax.config import override
-    from vadjax.pipeline import runs
-    from vadjax.pipeline.benchmarking import evaluate_predictions
+    from vadjax.evaluation.benchmarking import evaluate_predictions
+    from vadjax.runs import folder as runs
 
     is_run = (flags.workdir / runs.CONFIG).exists()
     stored = is_run and not flags.config
@@ -35,8 +35,8 @@ def _evaluate_predictions(flags: argparse.Namespace) -> None:
 
 
 def _evaluate(flags: argparse.Namespace) -> None:
-    from vadjax.pipeline import runs
-    from vadjax.pipeline.benchmarking import evaluate_run
+    from vadjax.evaluation.benchmarking import evaluate_run
+    from vadjax.runs import folder as runs
 
     if flags.predictions:
         _evaluate_predictions(flags)

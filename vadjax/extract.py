@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from vadjax.cli import Parser, config_from, run_command
-from vadjax.storage import user_path
+from vadjax.core.storage import user_path
 
 
 def _extract(flags: argparse.Namespace) -> int:
@@ -23,7 +23,7 @@ def _extract(flags: argparse.Namespace) -> int:
         logging.getLogger("vadjax").info("weights: %s", ", ".join(paths) or "none are needed")
         return 0
 
-    from vadjax.pipeline.extraction import Exports, extract_all
+    from vadjax.runs.extraction import Exports, extract_all
 
     exports = Exports(flags.mot, flags.mots, flags.preview)
     return int(extract_all(config, flags.inputs, flags.shard, exports) > 0)

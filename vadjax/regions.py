@@ -1,15 +1,15 @@
 """What every method reports: scored boxes, and the block maps behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from vadjax.rows import Rows
-from vadjax.tracks.table import Tracks
+from vadjax.core.rows import Rows
 
 NO_TRACK = -1
 SKETCH_POINTS = 64
@@ -20,8 +20,8 @@ class Regions(Rows):
     """Scored boxes in source pixels. A higher score is more anomalous.
 
     Attributes:
-        cue: What gave the score: "shape", "kinematics", "motion", "class" or a user's own.
-        measure: What `ratio` is of: "speed", "size" or "width".
+        cue: What gave the score.
+        measure: What `ratio` is of, such as "speed". The cue's wording has an entry for it.
         ratio: That quantity over what is normal there, or NaN.
         outline: The observed outline as `SKETCH_POINTS` pixels from the box's corner, or NaN.
         expected: The outline that the model expected, likewise.
@@ -81,23 +81,6 @@ class Regions(Rows):
         return replace(self, outline=nothing, expected=nothing)
 
 
-Boxed = TypeVar("Boxed", Tracks, Regions)
-
-
-def resized_rows(table: Boxed, old: tuple[int, int], new: tuple[int, int]) -> Boxed:
-    """The table's boxes and outlines in the pixels of a frame of another size."""
-    if old == new:
-        return table
-    factor = np.divide(new, old, dtype=np.float32)
-    columns = table.columns()
-    points = {
-        name: (columns[name] * factor).astype(np.float16)
-        for name in ("outline", "expected")
-        if name in columns
-    }
-    return replace(table, box=table.box * np.tile(factor, 2), **points)
-
-
 @dataclass(frozen=True, eq=False)
 class Heat(Rows):
     """Block scores on a grid that divides the frame evenly; 0 where a block is not scored."""
@@ -110,13 +93,21 @@ class Heat(Rows):
 
 
 class Findings(NamedTuple):
-    """A method's output for some frames. `heat` is in the units of the "motion" cue's regions."""
+    """A method's output for some frames. `heat` is by cue, in the units of that cue's regions."""
 
     regions: Regions
-    heat: Heat = Heat.empty()
+    heat: Mapping[str, Heat] = MappingProxyType({})
+
+    def between(self, start: int, stop: int) -> "Findings":
+        heat = {cue: blocks.between(start, stop) for cue, blocks in self.heat.items()}
+        return Findings(self.regions.between(start, stop), heat)
 
     @classmethod
     def join(cls, parts: Sequence["Findings"]) -> "Findings":
+        """Each cue's heat must come in order. The regions are sorted by frame."""
+        regions = Regions.join([part.regions for part in parts])
+        cues = dict.fromkeys(cue for part in parts for cue in part.heat)
         return cls(
-            Regions.join([part.regions for part in parts]), Heat.join([part.heat for part in parts])
+            regions[np.argsort(regions.frame, kind="stable")],
+            {cue: Heat.join([p.heat[cue] for p in parts if cue in p.heat]) for cue in cues},
         )

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vadjax.cli import Parser, config_from, run_command
-from vadjax.errors import InputError
-from vadjax.storage import user_path
+from vadjax.core.errors import InputError
+from vadjax.core.storage import user_path
 
 
 def _sweep(flags: argparse.Namespace) -> None:
@@ -20,9 +20,9 @@ def _sweep(flags: argparse.Namespace) -> None:
         raise InputError("--tables takes the paper's own configs; leave out --config")
     config = config_from(flags)
 
-    from vadjax.pipeline import sweeps
-    from vadjax.pipeline.selection import open_dataset
+    from vadjax.evaluation import sweeps
     from vadjax.report.sweeps import paper_tables, sweep_table
+    from vadjax.runs.selection import open_dataset
 
     folder = flags.workdir or Path("runs") / ("tables" if flags.tables else "sweep")
     if flags.tables:

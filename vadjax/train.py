@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vadjax.cli import Parser, config_from, run_command
-from vadjax.storage import user_path
+from vadjax.core.storage import user_path
 
 
 def default_workdir(config: str | None) -> Path:
@@ -23,7 +23,7 @@ def _train(flags: argparse.Namespace) -> None:
     config = config_from(flags)
     workdir = flags.workdir or default_workdir(flags.config)
 
-    from vadjax.pipeline.training import train
+    from vadjax.evaluation.benchmarking import train
 
     train(config, workdir, flags.report)
 

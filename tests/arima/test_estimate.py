@@ -6,7 +6,7 @@ from tests.arima.oracles import simulate, statsmodels_at, statsmodels_optimum
 from vadjax import arima
 from vadjax.arima import lanes
 from vadjax.arima.inputs import MAX_LENGTH
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 ORDERS = list(np.ndindex(3, 3, 3))
 SERIES = np.concatenate([simulate(d, (8, 40), d=d) for d in range(3)])

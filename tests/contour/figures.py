@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vadjax.clip import Clip
 from vadjax.config import default_config
-from vadjax.footage import Footage
+from vadjax.core.clip import Clip
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import OUTLINE_POINTS, Tracks
 from vadjax.regions import Findings
-from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 
 ANGLES = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
 
@@ -44,7 +44,9 @@ def walkers(seed=0, count=8, length=40, lying=(), name="clip", scene="yard", hei
     )
     frames = frame.max() + 1
     still = np.broadcast_to(np.eye(2, 3), (frames, 2, 3))
-    return Footage(Clip(name, 10.0, (640, 360), scene), 0, np.arange(frames) / 10, still, tracks)
+    return Footage(
+        Clip(name, 10.0, (640, 360), scene), 0, np.arange(frames) / 10, still, tracks=tracks
+    )
 
 
 def changed(footage, **columns):

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from tests.contour.figures import changed, configured, scored, walkers
-from vadjax.methods.contour import build, method
+from vadjax.methods.contour import MODELS, method
 from vadjax.methods.interface import TooLittleData
 from vadjax.models.trainer import train
-from vadjax.pipeline import runs
-from vadjax.pipeline.fitting import fit_model
+from vadjax.runs import folder as runs
+from vadjax.scoring.fitting import fit_model
 
 QUICK = {
     "vae": {"train__max_steps": 32, "train__batch_size": 2, "train__learning_rate": 3e-3},
@@ -39,7 +39,7 @@ class Fitted(NamedTuple):
 )
 def fitted(request):
     config = configured(method=request.param, **QUICK[request.param])
-    model, trained = build(request.param, config), []
+    model, trained = MODELS[request.param](config), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(method, "train", lambda *args: trained.append(train(*args)) or trained[0])
         state = model.fit([walkers()], None)
@@ -115,7 +115,7 @@ def test_a_track_starts_afresh_after_a_long_gap(fitted, chunk):
 def test_new_amounts_of_data_compile_nothing(fitted):
     config = configured(**QUICK[fitted.config.method] | {"train__max_steps": 1, "seed": 1})
     with compilations() as seen:
-        model = build(fitted.config.method, config)
+        model = MODELS[fitted.config.method](config)
         state = model.fit([walkers(count=5), walkers(count=3, length=61)], None)
         scored(model, state, walkers(count=11, length=9), 13)
     assert seen == []
@@ -147,7 +147,7 @@ def test_too_little_footage_is_refused(fitted):
 def test_a_saved_run_scores_the_same(fitted, tmp_path, monkeypatch):
     monkeypatch.setattr(fitted.method, "fit", lambda *_: fitted.state)
     normal = [walkers(count=20, length=20)]
-    model = fit_model(fitted.config, fitted.method, fitted.method.needs, normal)
+    model = fit_model(fitted.config, fitted.method, normal)
     runs.claim(tmp_path, fitted.config, model.digest)
     runs.save_model(tmp_path, model)
     loaded = runs.load_model(tmp_path)

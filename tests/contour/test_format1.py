@@ -4,9 +4,9 @@ import jax
 import numpy as np
 from flax import nnx
 
-from vadjax.methods.contour.format1 import migrated
 from vadjax.models.network import assemble, bound, split
 from vadjax.models.variational import VariationalAutoencoder
+from vadjax.runs.format1 import migrated
 
 
 def test_the_vaes_convolutions_keep_their_meaning():
@@ -15,8 +15,8 @@ def test_the_vaes_convolutions_keep_their_meaning():
     down, up = rng.normal(size=(9 * 2, 3)).astype("f4"), rng.normal(size=(3, 9 * 2)).astype("f4")
     weights = {name: np.zeros(array.shape, "f4") for name, array in shapes.items()}
     old = {"model": {"weights": weights | {"down.1.kernel": down, "up.0.kernel": up}}}
-    state = migrated("vae", old)
-    np.testing.assert_equal(migrated("vae", state), state)
+    state = migrated("vae", old, {})
+    np.testing.assert_equal(migrated("vae", state, {}), state)
     assert old["model"]["weights"]["up.0.kernel"] is up
 
     @jax.jit
@@ -37,4 +37,4 @@ def test_the_vaes_convolutions_keep_their_meaning():
 
 def test_a_users_weights_are_left_alone():
     state = {"model": {"weights": {"up.0.kernel": np.ones((2, 9)), "recur": np.eye(2)}}}
-    assert migrated("mine:model", state) is state
+    assert migrated("mine:model", state, {}) is state

@@ -4,7 +4,7 @@ from benchmarks.training_sideways import compare
 from vadjax.config import load_config
 from vadjax.datasets import load_dataset
 from vadjax.methods import build_method
-from vadjax.pipeline.measure import load_footage
+from vadjax.sensors.measuring import measure
 
 pytestmark = pytest.mark.real_data
 
@@ -27,6 +27,6 @@ def test_people_turned_on_their_side_outscore_upright_ones(name, data_root):
     config = load_config(f"{name}_avenue", data | SHORT[name])
     method, dataset = build_method(config), load_dataset(config)
     clips = {clip.name: clip for clip in dataset.train + dataset.test}
-    *normal, unseen = (load_footage(clips[n], config, method.needs) for n in ("12", "16", "21"))
+    *normal, unseen = (measure(clips[n], config, method.needs) for n in ("12", "16", "21"))
     share, _ = compare(method, method.fit(normal, None), [unseen])
     assert share > 0.8

@@ -10,9 +10,9 @@ import pytest
 
 from tests.contour.figures import changed, configured, scored, walkers
 from vadjax.config import load_config, override
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.methods import build_method
-from vadjax.methods.contour import RadiiModel, Recipe, build
+from vadjax.methods.contour import MODELS, RadiiModel, Recipe
 from vadjax.methods.contour.classification import check_distribution, draw_slices, sliced_sequences
 from vadjax.methods.contour.regression import windows
 from vadjax.methods.interface import TooLittleData
@@ -27,7 +27,7 @@ PAPER = {
 
 
 def longest_radii(config, normal):
-    setup, _ = build("tae", config).set_up(normal)
+    setup, _ = MODELS["tae"](config).set_up(normal)
     return setup.examples.load(np.arange(setup.examples.size)).max(-1)
 
 
@@ -42,7 +42,7 @@ def test_the_shipped_configs_follow_the_paper(name, dataset):
     if name == "crnn":
         assert (config.contour.rings, config.contour.crnn_score) == ("scale", "probability")
     assert method.delay(25.0) is None
-    assert build(name, configured()).delay(25.0) == (None if name in ("vae", "lae") else 0)
+    assert MODELS[name](configured()).delay(25.0) == (None if name in ("vae", "lae") else 0)
 
 
 def test_drops_are_counted_and_the_defaults_keep_small_outlines(caplog):
@@ -59,7 +59,7 @@ def test_drops_are_counted_and_the_defaults_keep_small_outlines(caplog):
 
 
 def test_drops_are_reported_when_streaming(caplog):
-    method = build("tae", configured(contour__min_boundary=100, train__max_steps=1))
+    method = MODELS["tae"](configured(contour__min_boundary=100, train__max_steps=1))
     state, footage = method.fit([walkers()], None), walkers(count=2, length=5)
     with caplog.at_level(logging.INFO, "vadjax"):
         scored(method, state, changed(footage, boundary=np.arange(97, 107)), chunk=2)
@@ -91,7 +91,7 @@ def test_only_the_papers_scale_ties_a_score_to_the_rest_of_its_clip():
     growth = np.where(footage.tracks.frame > 30, 2, 1).astype(np.float16)
     grown = changed(footage, outline=footage.tracks.outline * growth[:, None, None])
     for scale in ("learnt", "video"):
-        method = build("tae", configured(contour__scale=scale, train__max_steps=5))
+        method = MODELS["tae"](configured(contour__scale=scale, train__max_steps=5))
         state = method.fit([walkers()], None)
         before, after = (scored(method, state, f).between(0, 30).score for f in (footage, grown))
         assert np.array_equal(before, after) == (scale == "learnt")
@@ -135,7 +135,7 @@ def test_the_rnns_need_tracks(name):
     footage = walkers()
     loose = replace(footage.tracks, track=np.arange(len(footage.tracks)))
     with pytest.raises(TooLittleData, match="outlines in a row"):
-        build(name, configured()).fit([replace(footage, tracks=loose)], None)
+        MODELS[name](configured()).fit([replace(footage, tracks=loose)], None)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_the_rnns_need_tracks(name):
 )
 def test_bad_settings_are_named(field, value):
     with pytest.raises(InputError, match=f"config.contour.{field}"):
-        build("crnn", configured(**{f"contour__{field}": value}))
+        MODELS["crnn"](configured(**{f"contour__{field}": value}))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_bad_settings_are_named(field, value):
 )
 def test_widths_come_from_the_config(name, settings, weight, shape):
     fields = {f"contour__{field}": value for field, value in settings.items()}
-    method = build(name, configured(train__max_steps=1, train__batch_size=2, **fields))
+    method = MODELS[name](configured(train__max_steps=1, train__batch_size=2, **fields))
     footage = walkers(count=2)
     state = method.fit([footage], None)
     assert state["model"]["weights"][weight].shape == shape
@@ -180,7 +180,7 @@ def test_widths_come_from_the_config(name, settings, weight, shape):
 def test_the_papers_crnn_sees_size_and_scores_one_less_the_probability():
     def scores(footage, **fields):
         quick = {"contour__samples": 200, "contour__clusters": 4, "train__max_steps": 50}
-        method = build("crnn", configured(**quick, **fields))
+        method = MODELS["crnn"](configured(**quick, **fields))
         return scored(method, method.fit([walkers()], None), footage).score
 
     normal = walkers(seed=1, count=2)
@@ -202,7 +202,7 @@ def test_an_absurd_seed_or_batch_is_refused():
     with pytest.raises(InputError, match=r"config\.seed"):
         override(configured(seed=2**40), {})
     with pytest.raises(InputError, match="at most 131,072"):
-        build("tae", configured(train__batch_size=10**9)).fit([walkers()], None)
+        MODELS["tae"](configured(train__batch_size=10**9)).fit([walkers()], None)
 
 
 def own_model(pytestconfig, tmp_path, name, change=lambda code: code):

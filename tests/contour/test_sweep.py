@@ -7,11 +7,11 @@ from pycocotools import mask as rle
 from scipy.io import savemat
 
 from tests.contour.figures import walkers
-from vadjax import published
 from vadjax.config import load_config
 from vadjax.datasets import load_dataset
-from vadjax.pipeline.sweeps import summarise
-from vadjax.pipeline.training import fit_and_evaluate
+from vadjax.evaluation.benchmarking import fit_and_evaluate
+from vadjax.evaluation.sweeps import summarise
+from vadjax.report import published
 from vadjax.sweep import main
 
 

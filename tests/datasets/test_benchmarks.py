@@ -4,8 +4,8 @@ from scipy.io import savemat
 
 from tests.datasets.trees import anomalous, array, cells, folder, load, masks, names, text, video
 from vadjax.config.data import CHOICES
+from vadjax.core.errors import InputError
 from vadjax.datasets.masks import derive_regions
-from vadjax.errors import InputError
 from vadjax.metrics import Masks
 
 

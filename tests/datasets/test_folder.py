@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.datasets.trees import folder, load, names, text, video
+from vadjax.core.errors import InputError
 from vadjax.datasets import name_inputs
 from vadjax.datasets.inputs import folded, unique_names
-from vadjax.errors import InputError
 
 
 def test_a_root_is_a_video_or_frames_or_a_folder_of_them(tmp_path):

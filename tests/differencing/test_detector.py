@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from vadjax.clip import Clip
 from vadjax.config import load_config
-from vadjax.errors import InputError
-from vadjax.footage import Footage
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage
 from vadjax.methods.differencing import build
 from vadjax.methods.interface import TooLittleData
-from vadjax.motion.ego import STILL
 from vadjax.motion.table import Blocks
-from vadjax.regions import Findings
+from vadjax.regions import Findings, Heat
+from vadjax.sensors.camera import STILL
 
 CLIP = Clip("drawn", 10.0, (125, 83))
 GRID = (8, 12)
@@ -38,20 +38,28 @@ def footage(feature, clip=CLIP, camera=STILL, start=0):
     return Footage(clip, start, frames / clip.fps, cameras, blocks=blocks)
 
 
+def heat(found):
+    return found.heat.get("motion", Heat.empty())
+
+
 def findings(detector, state, part, chunk=1000):
     carry, found = detector.start(state, part.clip), []
     for start in range(part.start, part.stop, chunk):
         stop = min(start + chunk, part.stop)
         carry, new = detector.push(state, carry, part.between(start, stop))
         found.append(new)
-        assert sum(len(one.heat) for one in found) >= stop - part.start - detector.delay(10)
+        assert sum(len(heat(one)) for one in found) >= stop - part.start - detector.delay(10)
     return Findings.join([*found, detector.flush(state, carry)])
 
 
 def scores(test, normal=None, camera=STILL, **settings):
     detector = method(**settings)
     state = detector.fit([footage(walking(200) if normal is None else normal)], None)
-    return findings(detector, state, footage(test, camera=camera)).heat.score.max(axis=(1, 2))
+    return (
+        findings(detector, state, footage(test, camera=camera))
+        .heat["motion"]
+        .score.max(axis=(1, 2))
+    )
 
 
 def with_runner(feature, first, stop, factor=3, place=PLACE):
@@ -74,9 +82,9 @@ def test_each_frame_comes_once_and_within_the_delay(fps, frames):
     carry, given = detector.start(state, part.clip), []
     for now in range(frames):
         carry, new = detector.push(state, carry, part.between(now, now + 1))
-        assert (new.heat.frame >= now - detector.delay(fps)).all()
-        given += new.heat.frame.tolist()
-    given += detector.flush(state, carry).heat.frame.tolist()
+        assert (heat(new).frame >= now - detector.delay(fps)).all()
+        given += heat(new).frame.tolist()
+    given += heat(detector.flush(state, carry)).frame.tolist()
     assert given == list(range(4 - detector.delay(fps), frames))
 
 
@@ -84,7 +92,7 @@ def test_a_runner_is_found_with_its_box_and_ratio():
     detector = method()
     state = detector.fit([footage(walking(200))], None)
     regions, heat = findings(detector, state, footage(with_runner(walking(60, 1), 20, 40), start=7))
-    assert heat.frame.tolist() == list(range(7, 67))
+    assert heat["motion"].frame.tolist() == list(range(7, 67))
     found = regions[regions.score > ALARM]
     assert set(range(30, 45)) <= set(found.frame) <= set(range(27, 47))
     np.testing.assert_allclose(
@@ -99,7 +107,7 @@ def test_results_do_not_depend_on_chunks(chunk):
     detector, test = method(interval=10, trust=1), footage(with_runner(walking(45, 1), 20, 30))
     state = detector.fit([footage(walking(50))], None)
     whole, parts = findings(detector, state, test), findings(detector, state, test, chunk)
-    np.testing.assert_array_equal(parts.heat.score, whole.heat.score)
+    np.testing.assert_array_equal(parts.heat["motion"].score, whole.heat["motion"].score)
     np.testing.assert_array_equal(parts.regions.box, whole.regions.box)
 
 
@@ -143,7 +151,7 @@ def test_a_lasting_change_is_absorbed_but_not_within_a_minute_and_then_forgotten
     clip, detector = replace(CLIP, fps=2.0), method(trust=0)
     state = detector.fit([footage(walking(200), clip)], None)
     test = with_runner(with_runner(walking(1500, 1), 0, 400), 1480, 1500)
-    found = findings(detector, state, footage(test, clip)).heat.score.max(axis=(1, 2))
+    found = findings(detector, state, footage(test, clip)).heat["motion"].score.max(axis=(1, 2))
     assert found[:200].min() > ALARM > found[260:1480].max()
     assert found[1490] > ALARM
 
@@ -187,7 +195,8 @@ def test_scenes_are_kept_apart_and_a_new_one_is_judged_leniently():
     state = detector.fit([footage(walking(99), slow), footage(walking(99, speed=30), fast)], None)
     test = walking(20, 1, speed=30)
     peaks = [
-        findings(detector, state, footage(test, c)).heat.score.max() for c in (slow, fast, CLIP)
+        findings(detector, state, footage(test, c)).heat["motion"].score.max()
+        for c in (slow, fast, CLIP)
     ]
     assert peaks[0] > ALARM > max(peaks[1:])
 
@@ -196,7 +205,9 @@ def test_clips_of_one_scene_may_differ_in_grid():
     detector = method()
     state = detector.fit([footage(walking(50)), footage(walking(50)[..., :9])], None)
     found = findings(detector, state, footage(with_runner(walking(20, 1), 0, 20)[..., :10]))
-    assert found.heat.score.shape == (20, 8, 10) and found.heat.score.max() > ALARM
+    assert (
+        found.heat["motion"].score.shape == (20, 8, 10) and found.heat["motion"].score.max() > ALARM
+    )
 
 
 def test_after_an_empty_scene_any_motion_is_anomalous():

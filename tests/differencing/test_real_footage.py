@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.differencing_aerial import following
 from benchmarks.differencing_footage import configured, dataset
-from vadjax.pipeline.training import fit_and_evaluate
+from vadjax.evaluation.benchmarking import fit_and_evaluate
 
 pytestmark = pytest.mark.real_data
 

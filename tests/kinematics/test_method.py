@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from vadjax.clip import Clip
 from vadjax.config import load_config
-from vadjax.footage import Footage
+from vadjax.core.clip import Clip
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import Tracks
 from vadjax.methods import build_method
 from vadjax.methods.interface import TooLittleData
 from vadjax.methods.kinematics.windows import movements
-from vadjax.motion.ego import STILL
 from vadjax.regions import Regions
-from vadjax.scoring.loop import MethodRun, chunks
-from vadjax.tracks.table import Tracks
+from vadjax.scoring.loop import MethodRun
+from vadjax.sensors.camera import STILL
 
 SIZE = (640, 360)
 
@@ -31,7 +31,7 @@ def footage(box, fps=25.0, camera=STILL, scene="default"):
         frames, 0 * frames, np.full(len(box), "person"), np.float32(box), none, 0 * frames
     )
     moves = np.tile(np.float32(camera), (len(box), 1, 1))
-    return Footage(Clip("walk", fps, SIZE, scene), 0, frames / fps, moves, tracks)
+    return Footage(Clip("walk", fps, SIZE, scene), 0, frames / fps, moves, tracks=tracks)
 
 
 def walkers(count=60, height=80, scene="default"):
@@ -56,7 +56,7 @@ def state(method):
 
 def regions(method, state, clip, chunk=512):
     run = MethodRun(method, state, clip.clip)
-    found = [run.push(part).regions for part in chunks(clip, chunk)]
+    found = [run.push(part).regions for part in clip.chunks(chunk)]
     return Regions.join([*found, run.flush().regions])
 
 

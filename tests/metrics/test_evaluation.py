@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from vadjax import metrics
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
 from vadjax.datasets import Dataset
 from vadjax.datasets.labels import make_truth
-from vadjax.errors import InputError
-from vadjax.pipeline.evaluation import check_length, curves, evaluate
-from vadjax.pipeline.predictions import Prediction, read_predictions, write_predictions
+from vadjax.evaluation.predictions import Prediction, read_predictions, write_predictions
+from vadjax.evaluation.protocol import check_length, curves, evaluate
 from vadjax.regions import Heat, Regions
 
 FRAMES, BOX, ELSEWHERE = 20, (8, 8, 15, 15), (24, 24, 31, 31)

@@ -3,8 +3,8 @@ import pytest
 
 from tests.datasets.trees import load
 from vadjax import metrics
-from vadjax.pipeline.evaluation import evaluate
-from vadjax.pipeline.predictions import read_predictions
+from vadjax.evaluation.predictions import read_predictions
+from vadjax.evaluation.protocol import evaluate
 
 pytestmark = pytest.mark.real_data
 

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from vadjax.clip import Clip
 from vadjax.config import load_config
-from vadjax.motion import block_sensor
-from vadjax.motion.ego import CameraTracker
+from vadjax.core.clip import Clip
+from vadjax.motion.sensor import BlockSensor
 from vadjax.motion.table import Blocks
+from vadjax.sensors.camera import CameraTracker
 from vadjax.video.frame import Frame
 
 SIZE = (320, 240)
@@ -59,7 +59,7 @@ def tracked(pictures, clip=CLIP):
 
 def sensed(pictures, clip=CLIP, times=None, **settings):
     config = load_config(None, {f"motion.{name}": value for name, value in settings.items()})
-    sensor, tables = block_sensor(clip, config), []
+    sensor, tables = BlockSensor(clip, config), []
     times = np.arange(len(pictures)) / clip.fps if times is None else times
     for number, camera in enumerate(tracked(pictures, clip)):
         tables += sensor.push(Frame(number, times[number], pictures[number]), camera)

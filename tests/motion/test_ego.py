@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.motion.scenes import CLIP, noisy, pose, seen_from, texture, tracked, with_thing
-from vadjax.motion.ego import STILL
-from vadjax.motion.picture import corner_travel, rescaled
+from vadjax.sensors.camera import STILL
+from vadjax.video.picture import corner_travel, rescaled
 
 GROUND = texture(0)
 

@@ -17,10 +17,9 @@ from tests.motion.scenes import (
     with_thing,
 )
 from vadjax.config import load_config
-from vadjax.errors import InputError
-from vadjax.motion import block_settings
-from vadjax.motion.ego import STILL
+from vadjax.core.errors import InputError
 from vadjax.motion.sensor import BlockSensor
+from vadjax.sensors.camera import STILL
 from vadjax.video.frame import Frame
 
 MAGNITUDE = "vadjax.motion.features:magnitude"
@@ -142,6 +141,6 @@ def test_bad_settings_are_refused(settings):
 
 def test_the_cache_key_follows_motion_settings_alone():
     def key(overrides):
-        return json.dumps(block_settings(load_config(None, overrides)))
+        return json.dumps(BlockSensor.settings(load_config(None, overrides)))
 
     assert key({}) == key({"arima.threshold": 9}) != key({"motion.block": 20})

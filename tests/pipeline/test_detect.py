@@ -11,7 +11,7 @@ import vadjax
 from tests.pipeline.scene import events, film, run_detect, scores
 from vadjax import detect, evaluate, train
 from vadjax.datasets import open_clip
-from vadjax.pipeline import runs
+from vadjax.runs import folder as runs
 from vadjax.video.read import read_frames
 
 

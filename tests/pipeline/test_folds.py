@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.scoring import toy
-from vadjax.clip import Clip
-from vadjax.pipeline.folds import split
-from vadjax.pipeline.selection import sampled
+from vadjax.core.clip import Clip
+from vadjax.runs.selection import sampled
+from vadjax.scoring.folds import split
 
 
 def frames_of(parts):

@@ -13,7 +13,7 @@ import pytest
 import vadjax
 from tests.pipeline.scene import command, film, run_command, run_detect, scores
 from vadjax import train
-from vadjax.pipeline import runs
+from vadjax.runs import folder as runs
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import pytest
 from tests.kinematics.test_method import walk
 from vadjax import detect, evaluate, train
 from vadjax.config import load_config
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 KINEMATICS = ("--config.method=kinematics", "--config.data.size=(640,360)")
 

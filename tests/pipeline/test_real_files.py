@@ -14,10 +14,9 @@ from tests.video import files
 from vadjax import detect, extract, train
 from vadjax.config import load_config
 from vadjax.datasets import Dataset, open_clip
-from vadjax.footage import ALL_INPUTS
-from vadjax.pipeline.benchmarking import evaluate_model
-from vadjax.pipeline.measure import load_footage
+from vadjax.evaluation.benchmarking import evaluate_model
 from vadjax.report.options import ReportOptions
+from vadjax.sensors.measuring import measure
 from vadjax.video import read
 from vadjax.video.read import read_frames
 
@@ -139,13 +138,15 @@ def test_a_large_clip_is_decoded_once_and_measured_as_by_each_sensor_alone(
     path = recoded(incident, tmp_path / "large.mp4", **FORMS["large.mp4"])
     clip, decoded, decodings = open_clip("large", path, 0, stop=40), read._decoded, []
     monkeypatch.setattr(read, "_decoded", lambda *given: decodings.append(1) or decoded(*given))
-    both = load_footage(clip, load_config(None, {"extract.dir": tmp_path / "both"}), ALL_INPUTS)
+    both = measure(
+        clip, load_config(None, {"extract.dir": tmp_path / "both"}), {"outlines", "blocks"}
+    )
     assert detect.main([f"--workdir={run}", f"--out={tmp_path}", str(path)]) == 0
     assert len(decodings) == 2
 
     apart = load_config(None, {"extract.dir": tmp_path / "apart"})
-    tracks = load_footage(clip, apart, frozenset({"outlines"})).tracks
-    blocks = load_footage(clip, apart, frozenset({"blocks"})).blocks
+    tracks = measure(clip, apart, frozenset({"outlines"})).tracks
+    blocks = measure(clip, apart, frozenset({"blocks"})).blocks
     assert tracks.box[:, 2].max() > 640
     np.testing.assert_equal(both.tracks.columns(), tracks.columns())
     np.testing.assert_equal(both.blocks.columns(), blocks.columns())

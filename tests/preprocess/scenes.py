@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vadjax.clip import Clip
 from vadjax.config import default_config
-from vadjax.motion.ego import CameraTracker
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess import track_sensor
+from vadjax.sensors.camera import CameraTracker
 from vadjax.tracks.boxes import iou
-from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
 from vadjax.video.write import video_writer
 

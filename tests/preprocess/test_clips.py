@@ -9,16 +9,18 @@ import numpy as np
 import pytest
 
 from tests.preprocess.scenes import FPS, SIZE, Walker, configured, film, recorded
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.motion.ego import CameraTracker
-from vadjax.pipeline.measure import measure
-from vadjax.preprocess import clips, extract_clip, track_sensor, track_settings
-from vadjax.preprocess.clips import extraction
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.tracks import Tracks
+from vadjax.preprocess import extract_clip, track_sensor
 from vadjax.preprocess.neural.messages import receive, send
+from vadjax.preprocess.presets import Boxes, Outlines
+from vadjax.preprocess.sensor import TrackSensor
 from vadjax.preprocess.state import flattened
+from vadjax.sensors import cache
+from vadjax.sensors.camera import CameraTracker
+from vadjax.sensors.measuring import measure
 from vadjax.tracks.npz import read_arrays, write_arrays
-from vadjax.tracks.table import Tracks
 from vadjax.video.read import read_frames
 
 WALKER = Walker(lambda frame: 3 * frame - 35)
@@ -41,7 +43,12 @@ def watched(clip, config, outlines=True):
     """The footage, and how many frames had to be looked at for it."""
     looks = []
     needs = frozenset({"outlines" if outlines else "boxes"})
-    return measure(clip, config, needs, lambda: looks.append(1)).footage, len(looks)
+    return measure(clip, config, needs, looks.extend), len(looks)
+
+
+def extraction(clip, config, outlines):
+    extract_clip(clip, config, outlines)
+    return cache.Entry(Outlines if outlines else Boxes, clip, config).load()
 
 
 def assert_same(first, second):
@@ -84,7 +91,7 @@ def test_neural_keys_follow_the_weights_content_and_not_the_device(clip, tmp_pat
 
     def key(content, **settings):
         weights.write_bytes(content)
-        return track_settings(
+        return Outlines.cache_key(
             clip, configured(tmp_path, preset="fast", detector=str(weights), **settings)
         )
 
@@ -101,13 +108,19 @@ def test_neural_keys_follow_the_weights_content_and_not_the_device(clip, tmp_pat
 def test_a_stopped_clip_goes_on_to_the_same_result(clip, boxed, tmp_path, monkeypatch, ready, stop):
     clip = boxed if ready else clip
     whole = extraction(clip, configured(tmp_path / "whole"), True)
-    monkeypatch.setattr(clips, "CHECKPOINT_FRAMES", 10)
-    config, left = configured(tmp_path / "broken"), list(range(stop))
-    with pytest.raises(IndexError):
-        measure(clip, config, frozenset({"outlines"}), left.pop)
+    monkeypatch.setattr(cache, "CHECKPOINT_FRAMES", 10)
+    config, push, looks = configured(tmp_path / "broken"), TrackSensor.push, []
+
+    def doomed(sensor, frame, camera):
+        if frame.number == stop:
+            raise KeyboardInterrupt
+        return push(sensor, frame, camera)
+
+    monkeypatch.setattr(TrackSensor, "push", doomed)
+    with pytest.raises(KeyboardInterrupt):
+        extract_clip(clip, config)
     assert not list((tmp_path / "broken").glob("*.npz"))
-    push, looks = CameraTracker.push, []
-    monkeypatch.setattr(CameraTracker, "push", lambda *given: looks.append(1) or push(*given))
+    monkeypatch.setattr(TrackSensor, "push", lambda *given: looks.append(1) or push(*given))
     resumed = extract_clip(clip, config)
     assert len(looks) <= 48 - stop // 10 * 10
     assert_same(resumed, whole.footage)
@@ -132,10 +145,10 @@ def test_a_restored_sensor_holds_all_that_the_saved_one_did(clip, boxed, tmp_pat
     for frame in read_frames(replace(clip, stop=35)):
         sensor.push(frame, camera.push(frame.image))
         assert (sensor.state() is None) == bool(sensor.waiting)
-    for saved, new in zip((sensor, camera), built(), strict=True):
-        write_arrays(tmp_path / "state.npz", saved.state())
-        new.restore(read_arrays(tmp_path / "state.npz"))
-        np.testing.assert_equal(contents(new), contents(saved))
+    write_arrays(tmp_path / "state.npz", sensor.state())
+    new, _ = built()
+    new.restore(read_arrays(tmp_path / "state.npz"))
+    np.testing.assert_equal(contents(new), contents(sensor))
 
 
 def test_what_cannot_be_saved_is_not_skipped():

@@ -3,12 +3,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from vadjax.clip import Clip
-from vadjax.motion.ego import STILL
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess.neural.botsort import POSITION_NOISE, SPEED_NOISE, BotSort, Filters
 from vadjax.preprocess.neural.keyframes import Detections, KeyFrames
 from vadjax.preprocess.state import flattened, nested
-from vadjax.tracks.table import Tracks
+from vadjax.sensors.camera import STILL
 from vadjax.tracks.tracing import cut
 
 

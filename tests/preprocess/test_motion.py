@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.preprocess.scenes import FPS, SIZE, Walker, film, following, sensed
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.preprocess import load_segmenter
 from vadjax.tracks.boxes import centres
 

@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 
 from tests.preprocess.scenes import SIZE, Walker, configured, film, recorded
+from vadjax.core.errors import InputError
 from vadjax.datasets import open_clip
-from vadjax.errors import InputError
-from vadjax.motion.ego import STILL
-from vadjax.pipeline.measure import measure
-from vadjax.preprocess import clips, extract_clip, load_segmenter, track_sensor
+from vadjax.preprocess import extract_clip, load_segmenter, track_sensor
 from vadjax.preprocess.neural.client import WORKER
 from vadjax.preprocess.presets import fetch_weights
+from vadjax.sensors import cache
+from vadjax.sensors.camera import STILL
+from vadjax.sensors.observer import Observer
 from vadjax.tracks.boxes import iou
 from vadjax.video.read import read_frames
 
@@ -78,9 +79,10 @@ def test_real_people_keep_their_tracks_across_a_stop(data_root, tmp_path, monkey
     )
     settings = {"preset": preset, "detector": "facebook/detr-resnet-50", "segmenter": TINY}
     config = configured(tmp_path, **settings)
-    monkeypatch.setattr(clips, "CHECKPOINT_FRAMES", 1)
-    with pytest.raises(ZeroDivisionError):
-        measure(clip, config, frozenset({"outlines"}), lambda: 1 / 0)
+    monkeypatch.setattr(cache, "CHECKPOINT_FRAMES", 1)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Observer, "flush", lambda _: 1 / 0)
+        extract_clip(clip, config)
     tracks = extract_clip(clip, config).tracks
     people = np.load(data_root / "reference" / "sam_vit_h" / "avenue_test_08_20.npz")["boxes"]
     first, last = tracks.between(0, 1), tracks.between(3, 4)

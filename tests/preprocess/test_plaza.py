@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from vadjax.clip import Clip
 from vadjax.config import default_config
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.datasets.synthetic import Film, Script
-from vadjax.motion.ego import STILL
 from vadjax.preprocess import track_sensor
+from vadjax.sensors.camera import STILL
 from vadjax.tracks.boxes import iou
-from vadjax.tracks.table import Tracks
 
 
 @pytest.mark.parametrize(("fps", "size"), [(15.0, (480, 270)), (10.0, (320, 180))])

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from vadjax.clip import Clip
 from vadjax.config import default_config
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import OUTLINE_POINTS, Tracks
 from vadjax.metrics import Curve
 from vadjax.regions import SKETCH_POINTS, Heat, Regions
 from vadjax.report.options import ReportOptions
 from vadjax.report.page import Benchmark
 from vadjax.report.results import ClipResults
 from vadjax.scoring.alarms import Peaks, threshold_for
+from vadjax.scoring.events import EventFinder
 from vadjax.scoring.loop import FrameScores, Scored
 from vadjax.scoring.model import Model, Scene
-from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 from vadjax.video.write import video_writer
 
 FPS, SIZE, THRESHOLD = 10.0, (160, 96), 3.0
@@ -32,7 +33,7 @@ def trained(hours=0.1, clip="morning", method="tae"):
     moment = {"clip": clip, "first_time": 61.0, "last_time": 62.5, "score": 2.5}
     odd = [moment | {"description": "unusual shape", "set_aside": True}]
     tails = {"shape": {}}
-    return Model(config, None, frozenset(), None, tails, {"default": scene}, (), (clip,), "", odd)
+    return Model(config, None, None, tails, {"default": scene}, (), (clip,), "", odd)
 
 
 def bumps(frames, *peaks):
@@ -55,7 +56,9 @@ def scored(score, time=None, heat=None, tracked=True):
     return Scored(
         FrameScores(frame, frame / FPS if time is None else time, score, score, alarm),
         regions,
-        Heat.empty() if heat is None else Heat(frame, np.broadcast_to(heat, (count, *heat.shape))),
+        {}
+        if heat is None
+        else {"motion": Heat(frame, np.broadcast_to(heat, (count, *heat.shape)))},
         tracks if tracked else Tracks.empty(),
     )
 
@@ -76,7 +79,10 @@ def write_clip(out, name, results, video=None, truth=None, notes=(), anonymize=F
     with ClipResults(out, model, clip, options, live=results is None) as folder:
         folder.truth, folder.notes = truth, list(notes)
         if results:
-            folder.add(results)
+            folder.frames(results)
+            finder = EventFinder({}, 10, 10.0)
+            for change in finder.push(results) + finder.flush():
+                folder.event(*change)
     return folder.folder
 
 

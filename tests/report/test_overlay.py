@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.report.samples import BOX, FPS, SIZE, THRESHOLD, bumps, grey_ramp, scored, write_clip
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.regions import Regions
 from vadjax.report import drawing
 from vadjax.report.options import ReportOptions

@@ -73,9 +73,9 @@ def _die_at(number):
             yield frame
 
     read.read_frames = doomed
-    from vadjax.preprocess import clips
+    from vadjax.sensors import cache
 
-    clips.CHECKPOINT_FRAMES = number // 3
+    cache.CHECKPOINT_FRAMES = number // 3
 
 
 if __name__ == "__main__":

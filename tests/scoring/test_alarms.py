@@ -10,7 +10,7 @@ from vadjax.scoring.loop import score_footage
 
 
 def events(model, scores):
-    finder = EventFinder(10)
+    finder = EventFinder({}, 10, 10.0)
     parts = score_footage(model, toy.footage(scores), 50_000)
     changes = [change for part in parts for change in finder.push(part)] + finder.flush()
     return [event for kind, event in changes if kind == "end"]

@@ -3,7 +3,10 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from tests.scoring import toy
-from vadjax.errors import InputError
+from vadjax.config import load_config
+from vadjax.core.errors import InputError
+from vadjax.methods import build_method
+from vadjax.methods.fusion import cues_of
 from vadjax.scoring.events import EventFinder, describe
 from vadjax.scoring.loop import FrameScores, Scorer, score_footage
 
@@ -23,17 +26,17 @@ def scores():
 
 
 def run(model, footage, chunk=512):
-    parts, finder = list(score_footage(model, footage, chunk)), EventFinder(10)
+    parts, finder = list(score_footage(model, footage, chunk)), EventFinder({}, 10, 10.0)
     changes = [change for part in parts for change in finder.push(part)] + finder.flush()
     return FrameScores.join([part.frames for part in parts]), changes
 
 
 def test_the_score_is_the_highest_region_or_the_floor_under_a_gaussian(model, scores):
     frames, _ = run(model, toy.footage(scores))
-    raw = np.nan_to_num(scores)
-    np.testing.assert_allclose(frames.raw, raw, rtol=1e-6)
+    raw = np.nan_to_num(scores - model.floor).clip(0)
+    np.testing.assert_allclose(frames.raw, raw, atol=1e-6)
     expected = gaussian_filter1d(raw, 3, mode="reflect", truncate=3)
-    np.testing.assert_allclose(frames.score, expected, rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(frames.score, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("chunk", [1, 2, 13, 100])
@@ -64,7 +67,7 @@ def test_near_alarms_merge_and_a_single_frame_is_none(model, scores):
 
 def test_a_clip_of_one_frame_gets_one_score(model):
     frames, _ = run(model, toy.footage(np.array([2.0])))
-    assert frames.score.tolist() == [2.0]
+    assert frames.score.tolist() == [pytest.approx(2 - model.floor)]
 
 
 def test_a_class_never_seen_in_training_alarms():
@@ -80,6 +83,28 @@ def test_a_score_that_is_not_finite_is_an_error(model):
 
 
 def test_causes_are_put_in_words():
-    assert describe("kinematics", "speed", 3.14, "") == "moves 3.1 times faster than is normal here"
-    assert describe("kinematics", "speed", 0.9, "") == "unusual movement"
-    assert describe("shape", "speed", np.nan, "") == "unusual shape"
+    cues = cues_of(build_method(load_config()))
+    faster = "moves 3.1 times faster than is normal here"
+    assert describe(cues, "kinematics", "speed", 3.14, "") == faster
+    assert describe(cues, "kinematics", "speed", 0.9, "") == "unusual movement"
+    assert "2.0 times wider" in describe(cues, "motion", "width", 2, "")
+    assert describe(cues, "shape", "speed", np.nan, "") == "unusual shape"
+    assert describe({}, "toy", "speed", np.nan, "") == "unusual toy"
+
+
+def test_a_class_never_seen_in_training_alarms_at_any_threshold():
+    model = toy.fitted([toy.footage(toy.noise(120, 0))]).with_alarm(500.0, None)
+    assert run(model, toy.footage(np.ones(30), category="car"))[0].alarm.all()
+
+
+@pytest.mark.parametrize("constant", [-100, 100])
+def test_a_constant_added_to_raw_scores_changes_nothing(scores, constant):
+    normal = toy.noise(300, 0)
+    normal[500:700] = np.nan
+    results = [
+        run(toy.fitted([toy.footage(normal + c)], score__tails=False), toy.footage(scores + c))[0]
+        for c in (0, constant)
+    ]
+    assert 0 < results[0].alarm.mean() < 0.5
+    np.testing.assert_allclose(results[0].score, results[1].score, atol=1e-4)
+    np.testing.assert_array_equal(results[0].alarm, results[1].alarm)

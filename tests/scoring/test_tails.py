@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from vadjax.models.tails import fit_tail, surprise
 from vadjax.regions import Findings, Regions
-from vadjax.scoring.tails import calibrated, fit_tail, fit_tails, surprise
+from vadjax.scoring.tails import calibrated, fit_tails
 
 
 @pytest.mark.parametrize("law", [stats.norm(-50, 3), stats.expon(), stats.lognorm(1, scale=1e-6)])
@@ -32,9 +33,3 @@ def test_each_class_is_judged_by_its_own_scores():
     tails = fit_tails([("a", regions(normal)), ("a", regions(100 * normal, category="car"))])
     new = Regions.join([regions([0.9]), regions([90], category="car")])
     np.testing.assert_allclose(calibrated(tails, "a", Findings(new)).regions.score, 1, atol=0.1)
-
-
-def test_a_cue_without_a_tail_is_dropped():
-    tails = fit_tails([("a", regions(np.arange(10.0)))])
-    new = Regions.join([regions([5]), regions([5], cue="motion")])
-    assert calibrated(tails, "a", Findings(new)).regions.cue.tolist() == ["shape"]

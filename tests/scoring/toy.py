@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from vadjax.clip import Clip
 from vadjax.config import load_config
-from vadjax.footage import Footage
-from vadjax.motion.ego import STILL
-from vadjax.pipeline.fitting import fit_model
+from vadjax.core.clip import Clip
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import Tracks
 from vadjax.regions import Findings, Regions
-from vadjax.tracks.table import Tracks
+from vadjax.scoring.fitting import fit_model
+from vadjax.sensors.camera import STILL
 
 FPS = 10.0
 
@@ -63,7 +63,7 @@ def footage(scores, name="clip", scene="default", category="person"):
     )
     camera = np.tile(STILL, (len(scores), 1, 1))
     return Footage(
-        Clip(name, FPS, (64, 64), scene), 0, np.arange(len(scores)) / FPS, camera, tracks
+        Clip(name, FPS, (64, 64), scene), 0, np.arange(len(scores)) / FPS, camera, tracks=tracks
     )
 
 
@@ -75,4 +75,4 @@ def noise(seconds, seed):
 
 def fitted(normal, method=None, **settings):
     config = load_config(None, {name.replace("__", "."): v for name, v in settings.items()})
-    return fit_model(config, method or Planted(), Planted.needs, normal)
+    return fit_model(config, method or Planted(), normal)

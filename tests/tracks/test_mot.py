@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pycocotools import mask as rle
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.tracks.mot import read_tracks, tracked_length, write_mot, write_mots
 
 SIZE = (120, 80)

@@ -3,11 +3,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.footage import Footage
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import Tracks
 from vadjax.tracks.npz import Extraction, load_extraction, save_extraction
-from vadjax.tracks.table import Tracks
 
 
 @pytest.fixture
@@ -16,7 +16,9 @@ def saved(tmp_path):
     numbers = np.int32([0, 2])
     box, outline = rng.random((2, 4), np.float32), rng.random((2, 256, 2)).astype(np.float16)
     tracks = Tracks(numbers, numbers + 5, np.array(["person", "vélo"]), box, outline, numbers * 150)
-    footage = Footage(Clip("a", 12.5, (64, 48)), 0, np.arange(3.0), rng.random((3, 2, 3)), tracks)
+    footage = Footage(
+        Clip("a", 12.5, (64, 48)), 0, np.arange(3.0), rng.random((3, 2, 3)), tracks=tracks
+    )
     save_extraction(tmp_path / "a.npz", Extraction(footage, Counter({"empty mask": 1})), {})
     return tmp_path / "a.npz", footage
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from vadjax.tracks.table import OUTLINE_POINTS
+from vadjax.core.tracks import OUTLINE_POINTS
 from vadjax.tracks.tracing import Patch, cut, trace
 
 BOX = (20, 10, 60, 90)

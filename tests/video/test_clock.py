@@ -5,7 +5,7 @@ import pytest
 
 from vadjax.video.clock import Clock
 from vadjax.video.frame import Frame
-from vadjax.video.pace import Pace
+from vadjax.video.pace import Pace, step_rate
 
 GROUND = np.random.default_rng(0).integers(90, 110, (96, 160, 1), np.uint8).repeat(3, axis=2)
 
@@ -149,7 +149,7 @@ def test_a_scene_at_rest_is_not_frozen(noise):
 
 
 def paced(times, source, scene_fps):
-    pace = Pace(source, scene_fps)
+    pace = Pace(step_rate(source, scene_fps))
     steps = [step for time in times for step in pace.push(Frame(0, time, GROUND))]
     assert [step.number for step in steps] == list(range(pace.steps))
     return steps, pace.fps
@@ -170,7 +170,7 @@ def test_the_steps_keep_their_rate_when_the_sources_changes(later):
 
 
 def test_a_gap_is_not_filled_and_a_cut_is_not_thinned_away():
-    pace = Pace(30, 10)
+    pace = Pace(10)
     frames = [Frame(0, time, GROUND, cut=time in (1 / 30, 60)) for time in (0, 1 / 30, 0.1, 60)]
     steps = [(step.time, step.cut) for frame in frames for step in pace.push(frame)]
     assert steps == [(0, False), (0.1, True), (60, True)]

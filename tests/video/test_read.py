@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.video import files
+from vadjax.core.errors import InputError
 from vadjax.datasets import open_clip
-from vadjax.errors import InputError
 from vadjax.video.fingerprint import fingerprint
 from vadjax.video.read import probe, read_frames
 

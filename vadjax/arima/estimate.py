@@ -12,7 +12,7 @@ from vadjax.arima.candidates import CRITERIA, Candidates, Fit, Lanes, Request
 from vadjax.arima.inputs import as_array, as_rows, checked_order, from_rows, per_row, split_by_gaps
 from vadjax.arima.lanes import is_traced, map_lanes, namespace, over_rows, padded
 from vadjax.arima.starts import plan
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 # Every order with up to this many lags runs the same compiled program.
 FEWEST_LAGS = 2

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vadjax.arima.lanes import is_traced, namespace, padded
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 MAX_LAGS = 12
 MAX_DIFFERENCES = 8

@@ -28,7 +28,7 @@ from vadjax.arima.inputs import (
 )
 from vadjax.arima.lanes import is_traced, namespace, padded
 from vadjax.arima.polynomial import dot, partials_of, pushed
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 
 class Forecast(NamedTuple):

@@ -4,7 +4,7 @@ import math
 import sys
 from typing import Any
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 # The values that a field may take, by its dotted name.
 CHOICES: dict[str, tuple[str, ...]] = {

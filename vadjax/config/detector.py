@@ -2,7 +2,7 @@
 
 from typing import Any
 
-CHOICES: dict[str, tuple[str, ...]] = {"fusion.cues": ("kinematics", "motion", "shape")}
+CHOICES: dict[str, tuple[str, ...]] = {}
 RANGES = {
     "seed": (0, 2**31 - 1),
     "score.smoothing": (0, 60),
@@ -24,7 +24,7 @@ def defaults() -> dict[str, Any]:
         "seed": 0,
         "score": {
             "smoothing": 0.3,  # The Gaussian's sigma in seconds.
-            "tails": True,  # Scores are -log10 of a tail probability; False keeps them raw.
+            "tails": True,  # Scores are -log10 of a tail probability, or else raw, from 0 up.
         },
         "calibration": {
             "folds": 4,
@@ -49,9 +49,9 @@ def defaults() -> dict[str, Any]:
             "size_weight": 1.75,
         },
         "fusion": {
-            "cues": ("kinematics", "motion", "shape"),
+            "cues": ("kinematics", "motion", "shape"),  # Also any method, or NAME=METHOD.
             "agreement": 0.7,  # The share of an object's kinematics score added to its motion's.
             "blob_discount": 0.25,  # Taken off the scores of objects that no detector vouches for.
-            "shape_steps": 5000,  # The shape cue's `train.max_steps`, unless that is set.
+            "shape_steps": 5000,  # A cue network's `train.max_steps`, unless that is set.
         },
     }

@@ -1,25 +1,25 @@
 """Configs from the defaults, from files and from command-line text."""
 
 import ast
-import difflib
 import json
 import math
 import runpy
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from vadjax.config import arima, contour, data, detector, extract
-from vadjax.errors import InputError
-from vadjax.plugins import anchored_spec
-from vadjax.storage import user_path
+from vadjax.config import arima, contour, data, detector, extract, methods
+from vadjax.core.errors import InputError, suggestion
+from vadjax.core.plugins import anchored_spec, load_object
+from vadjax.core.storage import user_path
 
 _PARTS = (detector, data, extract, contour, arima)
 _FOLDERS = ("data.root", "data.tracks", "extract.dir")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _CODE = ("method", "motion.feature")
+_METHODS = ("method", "fusion.cues")
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -32,7 +32,8 @@ def load_config(
     source: str | Path | None = None, overrides: Mapping[str, Any] | None = None
 ) -> ConfigDict:
     """Reads a config file or a shipped name, then applies values by their dotted names."""
-    return override(_read(source) if source else default_config(), overrides or {})
+    config = _read(source) if source else default_config()
+    return override(config, {"method": config.method, **(overrides or {})})
 
 
 def restore_config(stored: Mapping[str, Any]) -> ConfigDict:
@@ -46,13 +47,36 @@ def restore_config(stored: Mapping[str, Any]) -> ConfigDict:
 def override(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
     """A checked copy. Text is parsed by the type of the field that it replaces."""
     config = ConfigDict(config.to_dict()).lock()
-    fields = flatten(config)
-    for name, value in overrides.items():
+    # The methods come first, since they may bring settings of their own.
+    for name in sorted(overrides, key=lambda name: name not in _METHODS):
+        fields = flatten(config)
         if name not in fields:
             raise InputError(f"there is no setting config.{name}{suggestion(name, fields)}")
-        config.update_from_flattened_dict({name: _parsed(name, value, fields[name])})
+        config.update_from_flattened_dict({name: _parsed(name, overrides[name], fields[name])})
+        if name in _METHODS:
+            _add_sections(config)
     _check(flatten(config))
     return config
+
+
+def added_sections(config: ConfigDict) -> dict[str, Any]:
+    """Those that plug-ins and cues of a new name have brought."""
+    usual = default_config()
+    return {name: value for name, value in config.to_dict().items() if name not in usual}
+
+
+def _add_sections(config: ConfigDict) -> None:
+    usual = default_config()
+    for cue in (methods.choice(config.method), *methods.cue_choices(config.fusion.cues)):
+        own = getattr(load_object(cue.method), "defaults", {}) if cue.is_plugin else {}
+        sections = {cue.section: own} if own else {}
+        if cue.is_renamed and (own or not cue.is_plugin):
+            sections[cue.name] = own or usual[cue.section].to_dict()
+        for name, settings in sections.items():
+            if name in usual:
+                raise InputError(f"config.{name} is vadjax's own; give {cue.method} another name")
+            with config.unlocked():
+                config[name] = ConfigDict(_as_tuples(settings) | dict(config.get(name, {})))
 
 
 def anchored(config: ConfigDict) -> ConfigDict:
@@ -60,7 +84,8 @@ def anchored(config: ConfigDict) -> ConfigDict:
     fields = flatten(config)
     weights = [name for name in _WEIGHTS if user_path(fields[name]).exists()]
     names = [name for name in (*_FOLDERS, *weights) if fields[name]]
-    code = {name: anchored_spec(fields[name]) for name in _CODE}
+    code: dict[str, Any] = {name: anchored_spec(fields[name]) for name in _CODE}
+    code["fusion.cues"] = tuple(cue.anchored() for cue in methods.cue_choices(config.fusion.cues))
     return override(config, code | {name: user_path(fields[name]) for name in names})
 
 
@@ -71,11 +96,6 @@ def flatten(config: Any, prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, ConfigDict | dict)
         fields.update(flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value})
     return fields
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), list(known), n=1)
-    return f"; did you mean {close[0]}?" if close else ""
 
 
 def shipped_configs() -> dict[str, Path]:

@@ -5,9 +5,9 @@ import importlib
 from ml_collections import ConfigDict
 
 from vadjax.config.data import CHOICES, defaults
+from vadjax.core.errors import InputError
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import name_inputs, open_clip
-from vadjax.errors import InputError
 
 __all__ = ["Dataset", "Truth", "load_dataset", "name_inputs", "open_clip"]
 

@@ -10,12 +10,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError, some
 from vadjax.datasets import labels, settings
 from vadjax.datasets.benchmark import Benchmark
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import open_clip
-from vadjax.errors import InputError, some
 from vadjax.metrics.truth import TrueRegions
 from vadjax.tables import read_table
 

@@ -8,12 +8,12 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.io import loadmat, whosmat
 
+from vadjax.core.errors import InputError
 from vadjax.datasets import labels
 from vadjax.datasets.benchmark import Benchmark, assemble
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.layout import clips_in, files_in, find
 from vadjax.datasets.masks import lazy_masks
-from vadjax.errors import InputError
 from vadjax.metrics.truth import Masks
 
 AVENUE = Benchmark(

@@ -8,7 +8,9 @@ from pathlib import Path
 from ml_collections import ConfigDict
 from natsort import natsorted
 
-from vadjax.clip import DEFAULT_SCENE, Clip
+from vadjax.core.clip import DEFAULT_SCENE, Clip
+from vadjax.core.errors import InputError, some
+from vadjax.core.storage import user_path
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import open_clip
 from vadjax.datasets.layout import find
@@ -19,8 +21,6 @@ from vadjax.datasets.settings import (
     track_files,
     tracked_length,
 )
-from vadjax.errors import InputError, some
-from vadjax.storage import user_path
 
 
 @dataclass(frozen=True)

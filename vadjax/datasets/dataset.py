@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.metrics.truth import Masks, TrueRegions
 
 
@@ -68,6 +68,10 @@ class Dataset:
     hr: str = ""
     size: tuple[int, int] | None = None
     unreadable: tuple[str, ...] = ()
+
+    @property
+    def labelled(self) -> list[Clip]:
+        return [clip for clip in self.test if clip.name in self.truth]
 
     @property
     def protocol(self) -> dict[str, Any]:

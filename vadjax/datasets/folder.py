@@ -4,12 +4,12 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from vadjax.clip import DEFAULT_SCENE, Clip
+from vadjax.core.clip import DEFAULT_SCENE, Clip
+from vadjax.core.errors import InputError, some
+from vadjax.core.storage import user_path
 from vadjax.datasets import settings
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import is_frame_folder, open_clip, sources_in, unique_names
-from vadjax.errors import InputError, some
-from vadjax.storage import user_path
 from vadjax.video.read import visible
 
 USUAL_FPS = 25.0

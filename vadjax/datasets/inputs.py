@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from vadjax.clip import DEFAULT_SCENE, Clip
-from vadjax.storage import user_path
+from vadjax.core.clip import DEFAULT_SCENE, Clip
+from vadjax.core.storage import user_path
 from vadjax.video.read import VIDEO_SUFFIXES, checked_rate, pictures, probe, visible
 
 log = logging.getLogger(__name__)

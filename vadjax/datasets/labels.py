@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool, Float
 
+from vadjax.core.errors import InputError
 from vadjax.datasets.dataset import Truth
 from vadjax.datasets.masks import derive_regions
-from vadjax.errors import InputError
 from vadjax.metrics.truth import Masks, TrueRegions
 from vadjax.tables import Table, read_table
 from vadjax.video.read import pictures, probe

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from vadjax.core.errors import InputError
 from vadjax.datasets.inputs import clip_name, sources_in
-from vadjax.errors import InputError
 from vadjax.video.read import visible
 
 NOT_DATA = ("readme", "license", "licence")

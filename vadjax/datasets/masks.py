@@ -12,9 +12,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
+from vadjax.core.storage import atomic, cache_folder
 from vadjax.metrics.truth import Masks, TrueRegions
-from vadjax.storage import atomic, cache_folder
 from vadjax.video.read import read_picture
 
 Arrays = dict[str, Any]

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax.clip import Area, Clip
+from vadjax.core.clip import Area, Clip
+from vadjax.core.errors import InputError, some
+from vadjax.core.storage import user_path
 from vadjax.datasets.inputs import is_video
 from vadjax.datasets.layout import NOT_DATA, files_in, find
-from vadjax.errors import InputError, some
-from vadjax.storage import user_path
 from vadjax.tracks.mot import tracked_length as tracked_length
 from vadjax.video.read import checked_rate, probe, visible
 from vadjax.video.sizes import MAX_SIDE, MIN_SIDE

@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Bool, Int
 from ml_collections import ConfigDict
 
+from vadjax.core.errors import InputError
 from vadjax.datasets import labels
 from vadjax.datasets.benchmark import Benchmark, assemble
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import clip_name, is_video
 from vadjax.datasets.layout import files_in, find, subfolders
 from vadjax.datasets.masks import Arrays, read_mask, stored
-from vadjax.errors import InputError
 from vadjax.metrics.truth import TrueRegions
 from vadjax.tables import read_table
 from vadjax.video.read import pictures, visible

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
+from vadjax.core.errors import InputError
+from vadjax.core.storage import user_path
 from vadjax.datasets import labels
 from vadjax.datasets.benchmark import Benchmark, assemble
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.layout import clips_in, find, subfolders
 from vadjax.datasets.masks import picture_masks
-from vadjax.errors import InputError
-from vadjax.storage import user_path
 from vadjax.video.read import pictures
 
 _ARCHIVE = "UCSD_Anomaly_Dataset.v1p2"

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
+from vadjax.core.errors import InputError
 from vadjax.datasets import settings
 from vadjax.datasets.benchmark import Benchmark
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.datasets.inputs import open_clip
 from vadjax.datasets.labels import clip_number
 from vadjax.datasets.layout import clips_in, find
-from vadjax.errors import InputError
 from vadjax.tables import read_table
 
 UMN = Benchmark(

@@ -1,20 +1,45 @@
 """The streaming interface that every method has."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.footage import Footage, Input
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage
 from vadjax.regions import Findings
+from vadjax.sensors import Need
 
 # Nested dicts (with string keys) and lists of arrays, numbers and strings: it is saved unpickled.
 State = dict[str, Any]
 
+FASTER = "moves {:.1f} times faster than is normal here"
+
 
 class TooLittleData(InputError):
     """The normal footage holds too little for a method to learn from."""
+
+
+class Cue(NamedTuple):
+    """What a method declares of its regions.
+
+    Attributes:
+        name: What its regions are called, unless `fusion.cues` gives them another name.
+        words: The cause of its events. By default "unusual <name>".
+        wording: By a region's `measure`, better words, with a place for its `ratio`.
+        prior: The raw score at which it alarms, for a cue that normal footage seldom stirs. Such
+            a cue is not calibrated, and has no say in the threshold.
+        patches: Whether its regions are parts of the picture, and not objects.
+        vouches: Whether its score of an object adds to that of a patch with the object in it.
+    """
+
+    name: str
+    words: str = ""
+    wording: Mapping[str, str] = MappingProxyType({})
+    prior: float | None = None
+    patches: bool = False
+    vouches: bool = False
 
 
 class Method(Protocol):
@@ -24,13 +49,17 @@ class Method(Protocol):
     frame scores, smoothing and events are shared. They must not depend on the chunk size.
 
     Attributes:
-        needs: The measurements that it reads from `Footage`.
+        needs: The sensors whose tables it reads from `Footage`, by name or class.
         cross_fit: Whether fitting is cheap enough to repeat for each fold of the calibration.
             If not, it is fitted once, on the footage that is not held out.
+        cue: A `Cue`, if it has more to declare than its regions' name.
     """
 
-    needs: frozenset[Input]
-    cross_fit: bool
+    @property
+    def needs(self) -> Collection[Need]: ...
+
+    @property
+    def cross_fit(self) -> bool: ...
 
     def delay(self, fps: float) -> int | None:
         """How many frames late a frame's findings may come; None if it needs the whole clip."""

@@ -13,6 +13,11 @@ def frame_scores(regions: Regions, frames: int, floor: float) -> Float[np.ndarra
     return scores
 
 
+def floor_under(scores: Float[np.ndarray, " region"]) -> float:
+    """Just below every score, so that even regions of one score outrank empty frames."""
+    return float(scores.min() - (np.ptp(scores) / 1000 or 1)) if len(scores) else 0.0
+
+
 def smoothing_radius(sigma: float) -> int:
     """How many frames `smooth` looks back and ahead: three sigmas, rounded."""
     return int(3 * sigma + 0.5)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from vadjax.core.rows import same_frame
 from vadjax.metrics.roc import Curve
 from vadjax.metrics.truth import TrueRegions
-from vadjax.rows import same_frame
 
 MIN_IOU = 0.1
 # A track is found once one in this many of its regions is.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
-from vadjax.rows import Rows
+from vadjax.core.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from jaxtyping import Float
 from orbax.checkpoint import v1 as ocp
 from tensorboardX import SummaryWriter
 
-from vadjax.errors import InputError
-from vadjax.storage import checkpointing
+from vadjax.core.errors import InputError
+from vadjax.core.storage import checkpointing
 
 STEPS_A_POINT = 64  # Of the loss curve: one batch's loss is mostly noise.
 

@@ -17,7 +17,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.models import cpu
 from vadjax.models.batches import Examples
 from vadjax.models.network import PRECISION, Network, Weights, assemble, split

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from vadjax.motion.picture import Grey, Mask
+from vadjax.video.picture import Grey, Mask
 
 Flow = Float[np.ndarray, "height width 2"]
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from vadjax.motion.picture import Affine, Grey, Mask, warped
+from vadjax.video.picture import Affine, Grey, Mask, warped
 from vadjax.video.sizes import Size
 
 # In grey levels.

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
-from vadjax.motion.picture import Mask
+from vadjax.video.picture import Mask
 
 # How many neighbours a pixel has, and how much their position counts against their colour.
 NEIGHBOURHOODS = ((20, 2.0), (10, 0.1))

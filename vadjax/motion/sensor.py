@@ -8,13 +8,17 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.plugins import load_object, source_digest
 from vadjax.motion import foreground
-from vadjax.motion.ego import STILL
 from vadjax.motion.features import Motion, block_mean
 from vadjax.motion.flow import flow_estimator, over_ground
-from vadjax.motion.picture import (
+from vadjax.motion.table import MIN_OCCUPANCY, Blocks
+from vadjax.sensors import Sensor
+from vadjax.sensors.camera import STILL
+from vadjax.video.frame import Frame
+from vadjax.video.picture import (
     Affine,
     Grey,
     Mask,
@@ -24,12 +28,7 @@ from vadjax.motion.picture import (
     warped,
     watched,
 )
-from vadjax.motion.table import MIN_OCCUPANCY, Blocks
-from vadjax.plugins import load_object, source_digest
-from vadjax.video.frame import Frame
 from vadjax.video.sizes import Size, reduced_size
-
-VERSION = 7  # Raise it when the same settings give other blocks: they are cached on disk.
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
 REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
@@ -38,14 +37,6 @@ GAP_SECONDS = 0.5
 CUT_SHARE = 0.3  # At a cut this much of the picture changes, and the two hardly correlate.
 CUT_CORRELATION = 0.5
 MAX_PIXELS = 3840 * 2160
-
-
-def block_settings(config: ConfigDict) -> dict[str, Any]:
-    """All that a clip's blocks depend on, besides the clip."""
-    settings, feature = {**config.motion.to_dict(), "version": VERSION}, config.motion.feature
-    if feature.startswith("vadjax."):
-        return settings
-    return settings | {"feature": [feature.rpartition(":")[2], source_digest(feature)]}
 
 
 def block_grid(size: Size, config: ConfigDict) -> Size:
@@ -64,18 +55,27 @@ def block_grid(size: Size, config: ConfigDict) -> Size:
     return across, down
 
 
-class BlockSensor:
-    """Measures each frame against the one before. See `vadjax.footage.Sensor`."""
+class BlockSensor(Sensor):
+    """Measures each frame against the one before."""
+
+    name, table, version, threaded = "blocks", Blocks, 7, True
+
+    @classmethod
+    def settings(cls, config: ConfigDict) -> dict[str, Any]:
+        settings, feature = config.motion.to_dict(), config.motion.feature
+        code = "" if feature.startswith("vadjax.") else source_digest(feature)
+        name = feature.rpartition(":")[2]
+        return settings | {"version": cls.version, "feature": name, "code": code}
 
     def __init__(self, clip: Clip, config: ConfigDict) -> None:
-        self.clip, self.settings = clip, config.motion
+        super().__init__(clip, config)
         self.grid = across, down = block_grid(clip.size, config)
-        self.size = across * self.settings.block, down * self.settings.block
+        self.size = across * self.config.motion.block, down * self.config.motion.block
         reduced = reduced_size(clip.size)
-        enough = math.prod(reduced) >= self.settings.pixels[1]
+        enough = math.prod(reduced) >= self.config.motion.pixels[1]
         self.picture = reduced if enough else clip.size
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
-        self.feature = load_object(self.settings.feature)
+        self.feature = load_object(self.config.motion.feature)
         self.flow = flow_estimator()
         self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
         self.previous: tuple[float, Grey] | None = None
@@ -124,7 +124,7 @@ class BlockSensor:
             self.background = None
             return self.at_rest
         affine = None
-        if self.settings.compensate and not still:
+        if self.config.motion.compensate and not still:
             affine = rescaled(camera, self.clip.size, self.size)
             previous = warped(previous, affine, grey)
             if self.ignored is not None:
@@ -153,20 +153,20 @@ class BlockSensor:
         feature = np.asarray(self.feature(motion), np.float32)
         if feature.shape != self.grid[::-1] or not (np.isfinite(feature) & (feature >= 0)).all():
             raise InputError(
-                f"{self.settings.feature} must give a finite number of 0 or more for each block, "
-                f"in an array of shape {self.grid[::-1]}"
+                f"{self.config.motion.feature} must give a finite number of 0 or more for each "
+                f"block, in an array of shape {self.grid[::-1]}"
             )
         return np.stack([feature, motion.occupancy])[:, None]
 
     def _foreground(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float
     ) -> Mask:
-        if self.settings.foreground == "difference":
+        if self.config.motion.foreground == "difference":
             return foreground.changed(grey, previous)
         if self.background is None:
             self.background, camera = foreground.Background(previous), None
         distance = self.background.push(grey, camera, seconds)
-        if self.settings.foreground == "matting":
+        if self.config.motion.foreground == "matting":
             return foreground.matted(frame.image, distance)
         return distance > foreground.UNLIKE_BACKGROUND
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from vadjax.rows import Rows
+from vadjax.core.rows import Rows
 
 MIN_OCCUPANCY = 0.035  # Sensor noise alone fills a pixel or two of a block.
 

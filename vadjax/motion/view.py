@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vadjax.motion.picture import Affine, corner_travel
+from vadjax.video.picture import Affine, corner_travel
 from vadjax.video.sizes import Size
 
 STRAY = 0.03  # As a share of the picture's diagonal; shake stays below it.

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vadjax.clip import Clip
-from vadjax.tracks.table import Tracks
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.video.read import read_frames
 from vadjax.video.write import video_writer
 

@@ -1,22 +1,23 @@
 """Ready tracks from a MOT or MOTS file, in place of detection."""
 
-import logging
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.motion.picture import Affine
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess.moving.sensor import ForegroundSensor
 from vadjax.preprocess.sensor import TrackSensor, check_crowd, watched_rows
-from vadjax.tracks.mot import DROPS, read_tracks
-from vadjax.tracks.table import Tracks
+from vadjax.sensors.camera import STILL
+from vadjax.tracks.mot import read_tracks
 from vadjax.video.frame import Frame
+from vadjax.video.picture import Affine
 from vadjax.video.sizes import reduced_size
 
-log = logging.getLogger(__name__)
+MAX_UNFILMED_FRAMES = 10_000_000
 
 
 def ready_tracks(clip: Clip, dropped: Counter[str]) -> Tracks:
@@ -26,12 +27,6 @@ def ready_tracks(clip: Clip, dropped: Counter[str]) -> Tracks:
     tracks = tracks.between(clip.start, np.iinfo(np.int32).max if clip.stop is None else clip.stop)
     check_crowd(np.unique(tracks.frame, return_counts=True)[1].max(initial=0), clip.tracks)
     return watched_rows(replace(tracks, frame=tracks.frame - clip.start), clip, dropped)
-
-
-def warn_of_drops(clip: Clip, dropped: Counter[str]) -> None:
-    counts = [f"{dropped[reason]} ({reason})" for reason in DROPS if dropped[reason]]
-    if clip.tracks and counts:
-        log.warning("%s: rows left out: %s", clip.tracks, ", ".join(counts))
 
 
 def check_length(tracks: Tracks, clip: Clip, frames: int) -> None:
@@ -54,6 +49,18 @@ class ReadySensor(TrackSensor):
 
     def _work(self, final: bool) -> list[Tracks]:
         return [self.rows_of(frame.number) for frame, _ in self._take()]
+
+    def whole(self) -> Footage:
+        clip, tracks = self.clip, self.tracks
+        frames = int(tracks.frame.max(initial=0)) + 1 if clip.frames is None else clip.frames
+        if frames > MAX_UNFILMED_FRAMES:
+            raise InputError(
+                f"{clip.tracks} runs to frame {frames}, past the limit of {MAX_UNFILMED_FRAMES}; "
+                "its first column must count frames"
+            )
+        check_length(tracks, clip, frames)
+        time, camera = np.arange(frames) / clip.fps, np.tile(STILL, (frames, 1, 1))
+        return Footage(clip, 0, time, camera, tracks=tracks)
 
     def flush(self) -> list[Tracks]:
         check_length(self.tracks, self.clip, self.pushed)

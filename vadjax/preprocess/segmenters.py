@@ -8,9 +8,9 @@ from jaxtyping import Bool, UInt8
 from ml_collections import ConfigDict
 from numpy.typing import ArrayLike
 
-from vadjax.clip import Clip
 from vadjax.config import extract
-from vadjax.errors import InputError
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
 from vadjax.preprocess.moving.background import Background
 from vadjax.preprocess.neural import client
 from vadjax.preprocess.neural.networks import Networks

@@ -3,32 +3,31 @@
 import json
 from collections import Counter
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.footage import SENSOR_DELAY_SECONDS
-from vadjax.motion.picture import Affine
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess.state import State, flattened
+from vadjax.sensors.interface import SENSOR_DELAY_SECONDS, Sensor
 from vadjax.tracks.boxes import centres
-from vadjax.tracks.table import Tracks
 from vadjax.video.frame import Frame
+from vadjax.video.picture import Affine
 
 MAX_OBJECTS = 1000
 
 
-class TrackSensor:
-    """A `Sensor[Tracks]` that can be resumed. Subclasses extend `state` and `restore`.
+class TrackSensor(Sensor):
+    """A sensor of tracks that can be resumed. Subclasses extend `state` and `restore`.
 
     Attributes:
         delay: How many frames it may hold back.
         waiting: Frames that it has taken, and not yet looked at.
-        dropped: How many objects or outlines it has dropped, by reason.
     """
 
     def __init__(self, clip: Clip) -> None:
         self.clip, self.picture = clip, clip.size
         self.delay = int(SENSOR_DELAY_SECONDS * clip.fps)
         self.waiting: list[tuple[Frame, Affine]] = []
-        self.dropped: Counter[str] = Counter()
+        self.dropped = Counter()
         self.pushed = 0
 
     def push(self, frame: Frame, camera: Affine) -> list[Tracks]:

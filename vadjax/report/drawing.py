@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from vadjax.core.tracks import Tracks
 from vadjax.regions import Regions
-from vadjax.tracks.table import Tracks
 
 Picture = UInt8[np.ndarray, "height width 3"]
 Factor = Float[np.ndarray, "2"]

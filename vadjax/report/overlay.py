@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
+from vadjax.core.storage import atomic
+from vadjax.core.threads import behind
 from vadjax.report import drawing
 from vadjax.report.options import ReportOptions
 from vadjax.scoring.loop import Scored
-from vadjax.storage import atomic
-from vadjax.threads import behind
 from vadjax.video.read import read_frames
 from vadjax.video.sizes import REDUCED_SIDE, resized
 from vadjax.video.write import video_writer
@@ -50,7 +50,8 @@ def overlay_video(
         ):
             picture = resized(image, (width, height)).copy()
             tracks = scored.tracks.between(frame, frame + 1)
-            for share in scored.heat.between(frame, frame + 1).score / max(threshold, 1e-9):
+            maps = (heat.between(frame, frame + 1).score for heat in scored.heat.values())
+            for share in (blocks / max(threshold, 1e-9) for blocks in chain(*maps)):
                 if options.anonymize and not len(tracks):
                     drawing.draw_activity(picture, share)
                 drawing.draw_heat(picture, share)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from vadjax.core.storage import atomic
 from vadjax.metrics import Curve
 from vadjax.report.folders import UNREADABLE, read_clip
 from vadjax.report.papers import paper_rows
@@ -17,7 +18,6 @@ from vadjax.report.results import FACTS
 from vadjax.report.thresholds import alarm_settings
 from vadjax.report.wording import FILTERS
 from vadjax.scoring.model import Model
-from vadjax.storage import atomic
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from vadjax import published
-from vadjax.methods import CONTOUR_MODELS
+from vadjax.config.methods import CONTOUR_MODELS
+from vadjax.report import published
 
 
 class PaperRow(NamedTuple):

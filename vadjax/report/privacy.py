@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from vadjax.storage import atomic
+from vadjax.core.storage import atomic
 
 PAGE, PAGE_LOCK = "report.html", ".report.lock"
 _CLAIMS = re.compile(

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -13,18 +12,18 @@ import numpy as np
 from filelock import FileLock
 from jaxtyping import Bool
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError, some
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError, some
+from vadjax.core.storage import atomic, write_json
 from vadjax.regions import NO_TRACK
 from vadjax.report.options import ReportOptions
 from vadjax.report.overlay import POSTER, VIDEO, overlay_video
 from vadjax.report.privacy import withdraw_claims
 from vadjax.report.wording import counted
-from vadjax.scoring.alarms import AlarmRule, merged_runs
-from vadjax.scoring.events import Event, EventFinder
+from vadjax.scoring.alarms import merged_runs
+from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.loop import Scored
 from vadjax.scoring.model import Model
-from vadjax.storage import atomic, write_json
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +33,10 @@ _HEADERS = {
     SCORES: "frame,time,score,alarm\n",
     REGIONS: "frame,x_min,y_min,x_max,y_max,score,track\n",
 }
-_OTHER_SCENE = "This does not look like the scene that was learnt, so its scores may mislead."
 
 
-class ClipResults:
-    """A context in which results are added. Files appear when it ends well, `clip.json` last.
+class ClipResults(Sink):
+    """A sink, to be used as a context. Files appear when it ends well, `clip.json` last.
 
     A `live` source cannot be read again, so its files grow in place and outlast any ending.
 
@@ -52,17 +50,13 @@ class ClipResults:
     ) -> None:
         self.folder, self._clip, self._options, self._live = out / clip.name, clip, options, live
         self._threshold = model.scene(clip.scene).threshold
-        self._finder = EventFinder(AlarmRule.at(model.config, clip.fps).merge_frames, clip.fps)
+        self.wants_images = options.video and not options.anonymize
         self._work, self._frames = out / ".work", 0
         self._draft = self.folder if live else self._work / "drafts" / clip.name
-        self._ended: list[Event] = []
         self._seen_tracks, self._scored_tracks = set[int](), set[int]()
+        self.events: list[Event] = []
         self.truth: Bool[np.ndarray, " frame"] | None = None
         self.notes: list[str] = []
-
-    @property
-    def events(self) -> list[Event]:
-        return [*self._ended, *filter(None, [self._finder.current])]
 
     def __enter__(self) -> Self:
         self._check_folder()
@@ -91,8 +85,7 @@ class ClipResults:
         if taken and not any(map(_is_our_table, taken)):
             raise InputError(f"{taken[0]} is not one of vadjax's results; move it, or change --out")
 
-    def add(self, scored: Scored) -> list[tuple[str, Event]]:
-        """Returns the events that start or end with these frames."""
+    def frames(self, scored: Scored) -> None:
         frames, regions = scored.frames, scored.regions
         rows = np.column_stack([frames.frame, frames.time, frames.score, frames.alarm])
         _append(self._scores, "%d,%.6f,%.9g,%d\n", rows)
@@ -104,19 +97,14 @@ class ClipResults:
         if not self._live:
             self._seen_tracks.update(scored.tracks.track.tolist())
             self._scored_tracks.update(regions.track.tolist())
-        return self._noted(self._finder.push(scored))
 
-    def through(self, results: Iterable[Scored]) -> Iterator[Scored]:
-        """Adds each part on its way to the caller."""
-        for scored in results:
-            self.add(scored)
-            yield scored
+    def event(self, change: str, event: Event) -> None:
+        self.events[len(self.events) - (change == "end") :] = [event]
+        if self._live:
+            self._write_events()
 
-    def note(self, damage: Iterable[str] = (), other_scene: bool = False) -> None:
-        self.notes += [f"The video {words}." for words in damage] + [_OTHER_SCENE] * other_scene
-
-    def end_events(self) -> list[tuple[str, Event]]:
-        return self._noted(self._finder.flush())
+    def close(self, notes: list[str]) -> None:
+        self.notes += notes
 
     def __exit__(
         self,
@@ -176,12 +164,6 @@ class ClipResults:
             "notes": self.notes,
         }
         write_json(self._draft / FACTS, facts)
-
-    def _noted(self, changes: list[tuple[str, Event]]) -> list[tuple[str, Event]]:
-        self._ended += [event for kind, event in changes if kind == "end"]
-        if self._live and changes:
-            self._write_events()
-        return changes
 
     def _table(self, name: str) -> TextIO:
         path = self._draft / name

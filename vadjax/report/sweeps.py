@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vadjax import published
-from vadjax.methods import CONTOUR_MODELS
+from vadjax.config.methods import CONTOUR_MODELS
+from vadjax.report import published
 
 Result = dict[str, Any]
 

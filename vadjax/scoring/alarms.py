@@ -125,7 +125,7 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
     heights = np.append(peaks.heights, peaks.base)
     counted = float(np.interp(allowed, np.arange(len(heights)) + 0.5, heights))
     used = min(len(heights) // 2, _CURVE_PEAKS)
-    if allowed >= max(used, 1):
+    if allowed >= max(used, 1) and len(peaks.heights):
         return counted
     scale, _ = _tail_scale(peaks, 0, used)
     fitted = float(heights[used] + scale * math.log(max(used, 1) / allowed))

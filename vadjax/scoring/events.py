@@ -1,21 +1,19 @@
-"""Alarms merged into events, each with its place and its cause in words."""
+"""Alarms merged into events, each with its place and its cause in words, and what takes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from vadjax.core.clip import Clip
+from vadjax.methods.interface import Cue
 from vadjax.regions import NO_TRACK, Regions
 from vadjax.scoring.loop import Scored
+from vadjax.scoring.model import NEW_CLASS
 
 # Under this ratio a number would not explain the alarm.
 _NOTABLE_RATIO = 1.3
-_MEASURED_WORDS = {
-    "speed": "moves {:.1f} times faster than is normal here",
-    "width": "is {:.1f} times wider for its height than is normal",
-    "size": "is {:.1f} times the size that is normal here",
-}
-_PLAIN_WORDS = {"kinematics": "unusual movement", "motion": "unusual motion for this place"}
 
 
 @dataclass(frozen=True)
@@ -36,15 +34,39 @@ class Event:
     expected: list[list[float]] | None = None
 
 
-def describe(cue: str, measure: str, ratio: float, category: str) -> str:
-    if cue == "class":
+class Sink:
+    """Takes one source's results as they come. A subclass overrides what it needs.
+
+    Attributes:
+        wants_images: Whether scored frames should bring their pictures, where that is cheap.
+    """
+
+    wants_images = False
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip = clip
+
+    def frames(self, scored: Scored) -> None:
+        """Each frame comes once, in order."""
+
+    def event(self, change: str, event: Event) -> None:
+        """`change` is "start" or "end"."""
+
+    def close(self, notes: list[str]) -> None:
+        """The source has ended. `notes` say what was wrong with it."""
+
+
+def describe(cues: Mapping[str, Cue], name: str, measure: str, ratio: float, category: str) -> str:
+    if name == NEW_CLASS:
         return f"a class never seen in training: {category}"
-    if ratio >= _NOTABLE_RATIO:
-        return _MEASURED_WORDS[measure].format(ratio)
-    return _PLAIN_WORDS.get(cue, f"unusual {cue}")
+    # A patch may be explained by the measure of another cue.
+    for cue in (cues.get(name), *cues.values()):
+        if cue and measure in cue.wording and ratio >= _NOTABLE_RATIO:
+            return cue.wording[measure].format(ratio)
+    return cues.get(name, Cue(name)).words or f"unusual {name}"
 
 
-def cause(regions: Regions) -> dict[str, Any]:
+def cause(cues: Mapping[str, Cue], regions: Regions) -> dict[str, Any]:
     """An event's fields from the highest of some regions."""
     row = int(np.argmax(regions.score))
     cue, track = str(regions.cue[row]), int(regions.track[row])
@@ -58,7 +80,11 @@ def cause(regions: Regions) -> dict[str, Any]:
         "track": None if track == NO_TRACK else track,
         "cue": cue,
         "description": describe(
-            cue, str(regions.measure[row]), float(regions.ratio[row]), str(regions.category[row])
+            cues,
+            cue,
+            str(regions.measure[row]),
+            float(regions.ratio[row]),
+            str(regions.category[row]),
         ),
         "outline": sketch(regions.outline[row]),
         "expected": sketch(regions.expected[row]),
@@ -72,9 +98,9 @@ class EventFinder:
         current: The event that is still going on, or may yet be resumed.
     """
 
-    def __init__(self, merge_frames: int, fps: float | None = None) -> None:
-        """With `fps`, pauses are measured in time, which holds across gaps and changes of rate."""
-        self._fps = fps
+    def __init__(self, cues: Mapping[str, Cue], merge_frames: int, fps: float) -> None:
+        """Pauses are measured in time, which holds across gaps and changes of rate."""
+        self._cues, self._fps = cues, fps
         self.current: Event | None = None
         self._merge_frames, self._best_region = merge_frames, -np.inf
 
@@ -84,7 +110,7 @@ class EventFinder:
         frames = scored.frames
         for row in np.flatnonzero(frames.alarm):
             frame, time, score = int(frames.frame[row]), float(frames.time[row]), frames.score[row]
-            changes += self._end_before(frame, time)
+            changes += self._end_before(time)
             started = self.current is None
             event = self.current or Event(frame, frame, time, time, frame, float(score))
             event = replace(event, last_frame=frame, last_time=time)
@@ -92,21 +118,21 @@ class EventFinder:
             regions = scored.regions.between(frame, frame + 1)
             if len(regions) and regions.score.max() > self._best_region:
                 event, self._best_region = (
-                    replace(event, peak_frame=frame, **cause(regions)),
+                    replace(event, peak_frame=frame, **cause(self._cues, regions)),
                     regions.score.max(),
                 )
             self.current = event
             changes += [("start", event)] if started else []
-        return changes + self._end_before(int(frames.frame[-1]), float(frames.time[-1]), 1)
+        return changes + self._end_before(float(frames.time[-1]), 1)
 
     def flush(self) -> list[tuple[str, Event]]:
-        return self._end_before(np.inf, np.inf)
+        return self._end_before(np.inf)
 
-    def _end_before(self, frame: float, time: float, later: int = 0) -> list[tuple[str, Event]]:
+    def _end_before(self, time: float, later: int = 0) -> list[tuple[str, Event]]:
         event = self.current
         if event is None:
             return []
-        since = (time - event.last_time) * self._fps if self._fps else frame - event.last_frame
+        since = (time - event.last_time) * self._fps
         if since + later < self._merge_frames + 1.5:
             return []
         self.current, self._best_region = None, -np.inf

@@ -1,26 +1,22 @@
 """The one loop that drives a method, over stored footage and live input alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.footage import Footage
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import CHUNK_FRAMES, Footage
+from vadjax.core.rows import Rows
+from vadjax.core.tracks import Tracks
+from vadjax.methods.fusion import combined
 from vadjax.methods.interface import Method, State
 from vadjax.metrics.frames import frame_scores, smooth, smoothing_radius
-from vadjax.regions import Findings, Heat, Regions, resized_rows
-from vadjax.rows import Rows
+from vadjax.regions import Findings, Heat, Regions
 from vadjax.scoring.alarms import AlarmRule, sustained
-from vadjax.scoring.combining import combined
 from vadjax.scoring.model import Model
-from vadjax.tracks.table import Tracks
-from vadjax.video.sizes import Size
-
-CHUNK_FRAMES = 512
-FLOOR = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +43,9 @@ class Scored:
 
     frames: FrameScores
     regions: Regions
-    heat: Heat
+    heat: Mapping[str, Heat]
     tracks: Tracks
     images: Sequence[np.ndarray] = ()
-
-    def resized(self, old: Size, new: Size) -> "Scored":
-        regions, tracks = resized_rows(self.regions, old, new), resized_rows(self.tracks, old, new)
-        return replace(self, regions=regions, tracks=tracks)
 
 
 class MethodRun:
@@ -76,14 +68,9 @@ class MethodRun:
         return findings
 
 
-def chunks(footage: Footage, frames: int = CHUNK_FRAMES) -> Iterator[Footage]:
-    for start in range(footage.start, footage.stop, frames):
-        yield footage.between(start, min(start + frames, footage.stop))
-
-
 def highest(regions: Regions, start: int, stop: int) -> Float[np.ndarray, " frame"]:
     """The raw score of frames `start` to `stop - 1`, from their regions."""
-    return frame_scores(replace(regions, frame=regions.frame - start), stop - start, FLOOR)
+    return frame_scores(replace(regions, frame=regions.frame - start), stop - start, 0.0)
 
 
 class Scorer:
@@ -111,7 +98,7 @@ class Scorer:
         """Returns the frames that this chunk settles, if any."""
         self._seen = chunk.stop
         self._times.append(chunk.time)
-        self._tracks.append(chunk.tracks or Tracks.empty())
+        self._tracks.append(chunk.tracks)
         self._findings.append(self._model.judge(self._scene, self._run.push(chunk)))
         if self.delay is None or self._seen - self.delay <= self._released:
             return None
@@ -123,11 +110,10 @@ class Scorer:
 
     def _release(self, stop: int, settled: int) -> Scored:
         start, count = self._released, stop - self._released
-        regions, heat = Findings.join(self._findings)
-        regions = regions[np.argsort(regions.frame, kind="stable")]
+        findings = Findings.join(self._findings)
         time, tracks = np.concatenate(self._times), Tracks.join(self._tracks)
 
-        final = combined(self._model.config, self._model.tails, regions.between(start, settled))
+        final = combined(self._model.method, findings.regions.between(start, settled))
         raw = np.r_[self._past, highest(final, start, settled)]
         score = smooth(raw, self._rule.sigma)
         alarm = sustained(score, self._rule.min_frames) > self._threshold
@@ -135,18 +121,16 @@ class Scorer:
 
         self._released, self._past = stop, raw[max(0, now.stop - self._reach) : now.stop]
         self._times, self._tracks = [time[count:]], [tracks.between(stop, self._seen)]
-        self._findings = [
-            Findings(regions.between(stop, self._seen), heat.between(stop, self._seen))
-        ]
+        self._findings = [findings.between(stop, self._seen)]
         return Scored(
             FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm[now]),
             final.between(start, stop),
-            heat.between(start, stop),
+            findings.between(start, stop).heat,
             tracks.between(start, stop),
         )
 
 
 def score_footage(model: Model, footage: Footage, frames: int = CHUNK_FRAMES) -> Iterator[Scored]:
     scorer = Scorer(model, footage.clip)
-    yield from filter(None, map(scorer.push, chunks(footage, frames)))
+    yield from filter(None, map(scorer.push, footage.chunks(frames)))
     yield from filter(None, [scorer.flush()])

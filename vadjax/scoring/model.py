@@ -1,19 +1,23 @@
 """Everything that training learns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from vadjax.clip import Area
-from vadjax.errors import InputError
-from vadjax.footage import Input
-from vadjax.methods.interface import Method, State
+from vadjax.core.clip import Area
+from vadjax.core.errors import InputError
+from vadjax.methods.fusion import cues_of
+from vadjax.methods.interface import Cue, Method, State
 from vadjax.regions import Findings
 from vadjax.scoring.alarms import Peaks, threshold_for
 from vadjax.scoring.tails import Tails, calibrated
+
+# The cue of an object whose class is new to training. It always alarms.
+NEW_CLASS = "class"
 
 
 class Scene(NamedTuple):
@@ -32,7 +36,8 @@ class Model:
     """A fitted method with its calibration.
 
     Attributes:
-        inputs: The measurements that the method was given.
+        floor: Without tails, the raw score that counts as 0: that of a frame with no region.
+        record: What it was made with besides the config: sensors' settings, plug-ins' digests.
         classes: The classes of the objects tracked in training.
         clips: The names of the training clips.
         digest: A hash of their content.
@@ -41,7 +46,6 @@ class Model:
 
     config: ConfigDict
     method: Method
-    inputs: frozenset[Input]
     state: State
     tails: Tails
     scenes: dict[str, Scene]
@@ -49,6 +53,12 @@ class Model:
     clips: tuple[str, ...]
     digest: str
     odd_moments: list[dict[str, Any]]
+    floor: float = 0.0
+    record: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def cues(self) -> dict[str, Cue]:
+        return cues_of(self.method)
 
     def scene(self, name: str) -> Scene:
         """A benchmark's test scene that training lacks takes the one with the middle threshold."""
@@ -76,19 +86,27 @@ class Model:
         return replace(self, scenes=scenes)
 
     def judge(self, scene: str, raw: Findings) -> Findings:
-        """Calibrates a method's findings. An object of a class new to training always alarms."""
-        regions, heat = cue_scores(self.config, self.tails, scene, raw)
+        """Puts a method's findings on the threshold's scale."""
+        regions, heat = on_scale(self.config, self.tails, self.floor, scene, raw)
+        own = self.scene(scene)
+        usual = threshold_for(own.peaks, self.config.alarm.per_hour)
+        # Twice the threshold, since smoothing halves a score at the start and the end.
+        sure, score = 2 * max(usual, own.threshold), regions.score.copy()
+        for name in set(regions.cue.tolist()) - self.tails.keys():
+            rows, prior = regions.cue == name, self.cues.get(name, Cue(name)).prior
+            score[rows] = raw.regions.score[rows] / prior * usual if prior else sure
+        heat = {name: blocks for name, blocks in heat.items() if name in self.tails}
         novel = ~np.isin(regions.category, (*self.classes, "object"))
-        if novel.any():
-            level = 2 * threshold_for(self.scene(scene).peaks, self.config.alarm.per_hour)
-            regions = replace(
-                regions,
-                score=np.where(novel, regions.score + level, regions.score),
-                cue=np.where(novel, "class", regions.cue),
-            )
-        return Findings(regions, heat)
+        cue = np.where(novel, NEW_CLASS, regions.cue)
+        return Findings(replace(regions, score=np.where(novel, score + sure, score), cue=cue), heat)
 
 
-def cue_scores(config: ConfigDict, tails: Tails, scene: str, raw: Findings) -> Findings:
+def on_scale(config: ConfigDict, tails: Tails, floor: float, scene: str, raw: Findings) -> Findings:
     """Tail probabilities, as -log10, unless the config keeps raw scores."""
-    return calibrated(tails, scene, raw) if config.score.tails else raw
+    if config.score.tails:
+        return calibrated(tails, scene, raw)
+    heat = {
+        cue: replace(blocks, score=np.where(blocks.score == 0, 0, blocks.score - floor))
+        for cue, blocks in raw.heat.items()
+    }
+    return Findings(replace(raw.regions, score=raw.regions.score - np.float32(floor)), heat)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.tables import Table, as_number
 
 MOT_HEADER = "frame,id,left,top,width,height"

@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 from pycocotools import mask as rle
 
-from vadjax.errors import InputError
-from vadjax.storage import atomic
+from vadjax.core.errors import InputError
+from vadjax.core.storage import atomic
+from vadjax.core.tracks import Tracks
 from vadjax.tables import Table, as_number, read_table
 from vadjax.tracks.boxes import sides
 from vadjax.tracks.columns import columns_of, corners, flags_and_classes
-from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
 
 # Why a file's rows are left out.

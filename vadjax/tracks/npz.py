@@ -1,26 +1,26 @@
-"""The npz file that carries a clip's tracks from extraction to the methods."""
+"""The npz file that carries a clip's tracks, or another sensor's table, to the methods."""
 
 import json
 import zipfile
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
-from vadjax.footage import Footage
-from vadjax.storage import atomic
-from vadjax.tracks.table import Tracks
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage, SourceFrames
+from vadjax.core.rows import Rows
+from vadjax.core.storage import atomic
+from vadjax.core.tracks import Tracks
 
 FORMAT_VERSION = 1
 
 
 class Extraction(NamedTuple):
-    """A clip's tracks, and how many objects or outlines were dropped for each reason."""
+    """Footage with one table, and how many things its sensor dropped for each reason."""
 
     footage: Footage
     dropped: Counter[str]
@@ -46,37 +46,39 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def footage_arrays(footage: Footage) -> dict[str, np.ndarray]:
-    """Of footage that has either tracks or blocks."""
-    table = footage.blocks if footage.tracks is None else footage.tracks
-    assert table is not None
-    damage = {"damage": np.array(footage.damage)} if footage.damage else {}
-    return {"time": footage.time, "camera": footage.camera, **table.columns(), **damage}
-
-
-def footage_from(arrays: Mapping[str, np.ndarray], clip: Clip) -> Footage:
-    return replace(untabled_footage(arrays, clip), tracks=Tracks.picked(arrays))
-
-
-def untabled_footage(arrays: Mapping[str, np.ndarray], clip: Clip) -> Footage:
-    damage = tuple(map(str, arrays.get("damage", ())))
-    return Footage(clip, 0, arrays["time"], arrays["camera"], damage=damage)
-
-
 def save_extraction(path: Path, extraction: Extraction, settings: Mapping[str, Any]) -> None:
-    clip = extraction.footage.clip
-    facts = {"fps": clip.fps, "size": clip.size, "settings": json.dumps(settings)}
-    footage, dropped = extraction.footage, json.dumps(extraction.dropped)
-    write_arrays(path, footage_arrays(footage) | facts | {"dropped": dropped})
+    footage, dropped = extraction
+    ((name, table),), sources = footage.tables.items(), footage.sources
+    arrays = {
+        "time": footage.time,
+        "camera": footage.camera,
+        "fps": footage.clip.fps,
+        "size": footage.clip.size,
+        "settings": json.dumps(settings),
+        "dropped": json.dumps(dropped),
+    }
+    if footage.damage:
+        arrays["damage"] = np.array(footage.damage)
+    if sources is not None and not np.array_equal(sources.time, footage.time):
+        arrays |= {"source_frame": sources.frame, "source_time": sources.time}
+    if taken := table.columns().keys() & {*arrays, "damage", "version"}:
+        raise InputError(f"the {name} table cannot have a column named {taken.pop()}; rename it")
+    write_arrays(path, arrays | table.columns())
 
 
-def load_extraction(path: Path, clip: Clip | None = None) -> Extraction:
+def load_extraction(
+    path: Path, clip: Clip | None = None, name: str = "tracks", table: type[Rows] = Tracks
+) -> Extraction:
     """Without `clip`, the footage's clip is made from the file's name and facts."""
-    arrays = read_arrays(path)
+    arrays, sources = read_arrays(path), None
     try:
         width, height = arrays["size"].tolist()
         clip = clip or Clip(path.stem, float(arrays["fps"]), (width, height))
-        return Extraction(footage_from(arrays, clip), Counter(json.loads(str(arrays["dropped"]))))
+        if "source_frame" in arrays:
+            sources = SourceFrames(arrays["source_frame"], arrays["source_time"])
+        tables, damage = {name: table.picked(arrays)}, tuple(map(str, arrays.get("damage", ())))
+        footage = Footage(clip, 0, arrays["time"], arrays["camera"], tables, sources, damage)
+        return Extraction(footage, Counter(json.loads(str(arrays["dropped"]))))
     except (KeyError, ValueError):
         raise _damaged(path) from None
 

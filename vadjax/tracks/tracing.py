@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
+from vadjax.core.tracks import OUTLINE_POINTS
 from vadjax.tracks.boxes import Boxes
-from vadjax.tracks.table import OUTLINE_POINTS
 
 # A mask may reach this share of its box's size past the box; the rest is cut off.
 SPILL = 0.1

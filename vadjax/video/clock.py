@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import UInt8
 
-from vadjax.clip import Area
+from vadjax.core.clip import Area
 from vadjax.video.frame import Frame
 from vadjax.video.stamps import GAP_SECONDS, are_true, even_period, is_even, mean_period
 from vadjax.video.stills import FROZEN_SECONDS, MOVED, Changes, Freezes, Repeats, Shot

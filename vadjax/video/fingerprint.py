@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
 from vadjax.video.read import file_version, pictures
 
 
@@ -28,5 +28,7 @@ def fingerprint(clip: Clip, settings: Any) -> str:
     """Covers the clip's files and facts and any JSON `settings`, but no name or path."""
     files = [source and content_digest(source) for source in (clip.video, clip.tracks)]
     facts = [clip.fps, clip.size, clip.start, clip.stop, clip.seek, clip.frames, clip.ignore]
+    if clip.original:
+        facts.append(clip.source.fps)
     text = json.dumps([files, facts, settings], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

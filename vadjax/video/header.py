@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.video.decode import has_clock, open_container, stated_rate
 from vadjax.video.levels import SAMPLED_PICTURES, Levels, used_levels
 from vadjax.video.pixels import deep_picture

@@ -10,8 +10,8 @@ import av
 import cv2
 import numpy as np
 
-from vadjax.clip import Area
-from vadjax.errors import InputError
+from vadjax.core.clip import Area
+from vadjax.core.errors import InputError
 from vadjax.video import decode, pixels
 from vadjax.video.clock import Clock
 from vadjax.video.frame import Frame

@@ -8,6 +8,11 @@ _RATE_TOLERANCE = 0.1
 _LONGEST_FILL_SECONDS = 2.6
 
 
+def step_rate(source_fps: float, scene_fps: float) -> float:
+    """A whole stride keeps the steps even, and none longer than optical flow met in training."""
+    return source_fps / max(int(source_fps / scene_fps + _RATE_TOLERANCE), 1)
+
+
 class Pace:
     """Turns a clock's frames into steps, whatever the source's rate is or becomes.
 
@@ -18,9 +23,8 @@ class Pace:
         steps: How many there have been. The latest stands for the frame last pushed.
     """
 
-    def __init__(self, source_fps: float, scene_fps: float, fills: bool = True) -> None:
-        # A whole stride keeps the steps even, and none longer than optical flow met in training.
-        self.fps = source_fps / max(int(source_fps / scene_fps + _RATE_TOLERANCE), 1)
+    def __init__(self, fps: float, fills: bool = True) -> None:
+        self.fps = fps
         self.steps, self._fills = 0, fills
         self._last: Frame | None = None
         self._due = self._seen = -math.inf

@@ -14,9 +14,9 @@ import numpy as np
 from jaxtyping import UInt8
 from natsort import natsorted, ns
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError, some
-from vadjax.threads import ahead
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError, some
+from vadjax.core.threads import ahead
 from vadjax.video.clock import Clock, Complaint
 from vadjax.video.decode import NO_RATE, Timed, has_clock, timed_frames
 from vadjax.video.frame import Frame

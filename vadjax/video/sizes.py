@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 
 Size = tuple[int, int]  # width, height
 

@@ -8,7 +8,7 @@ from statistics import median
 import cv2
 import numpy as np
 
-from vadjax.clip import Area
+from vadjax.core.clip import Area
 from vadjax.video.sizes import reduced_size, resized
 
 # Change is measured in grey levels, in cells of this many pixels a side, which evens out noise.

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
+from vadjax.video.frame import Frame
 from vadjax.video.read import read_frames
 from vadjax.video.sizes import reduced_size
 
@@ -28,9 +29,9 @@ def sample_views(clips: Sequence[Clip]) -> Float[np.ndarray, "view value"]:
     """The views at the start of some clips, spread over all that have video."""
     filmed = [clip for clip in clips if clip.video]
     chosen = filmed[:: -(-len(filmed) // _MAX_VIEWS) or 1]
-    views = [view_of(_first_image(clip)) for clip in chosen]
+    views = [view_of(first_frame(clip.source).image) for clip in chosen]
     return np.array(views, np.float32).reshape(len(views), _SIZE[0] * _SIZE[1])
 
 
-def _first_image(clip: Clip) -> UInt8[np.ndarray, "height width 3"]:
-    return next(read_frames(clip, reduced_size(clip.size), lambda _: None)).image
+def first_frame(clip: Clip) -> Frame:
+    return next(read_frames(clip, reduced_size(clip.size), lambda _: None))

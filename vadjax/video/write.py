@@ -9,7 +9,7 @@ import av
 import cv2
 import numpy as np
 
-from vadjax.storage import atomic
+from vadjax.core.storage import atomic
 from vadjax.video.sizes import resized
 
 

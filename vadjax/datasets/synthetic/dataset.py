@@ -2,14 +2,14 @@
 
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.storage import cache_folder, user_path
 from vadjax.datasets import settings
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import open_clip
 from vadjax.datasets.synthetic.film import Film
 from vadjax.datasets.synthetic.world import Script
-from vadjax.errors import InputError
-from vadjax.storage import cache_folder, user_path
 
 # Raise it whenever the drawing changes, so that old videos are not paired with new truth.
 VERSION = 2

@@ -14,5 +14,5 @@ __all__ = ["MODELS", "RadiiModel", "Recipe", "build"]
 MODELS = {"vae": vae, "lae": lae, "tae": tae, "rrnn": NextOutline, "crnn": ClusterSequences}
 
 
-def build(name: str, config: ConfigDict) -> ContourMethod:
-    return MODELS[name](config)
+def build(config: ConfigDict) -> ContourMethod:
+    return MODELS[config.method](config)

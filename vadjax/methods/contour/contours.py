@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
+from vadjax.core.tracks import OUTLINE_POINTS, Tracks
 from vadjax.tracks import descriptors
-from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 
 # Descriptors are made for this many rows at a time, which fit in a processor's cache.
 CHUNK_ROWS = 256

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
-from vadjax.footage import Footage
+from vadjax.core.footage import Footage
 from vadjax.methods.contour.method import ContourMethod
 from vadjax.methods.interface import State
 from vadjax.models.ensemble import train_together

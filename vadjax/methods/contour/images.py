@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
+from vadjax.core.tracks import OUTLINE_POINTS
 from vadjax.methods.contour.contours import Contours, joint_bounds, scaled_radii
 from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State
@@ -17,7 +18,6 @@ from vadjax.models.batches import Examples, padded
 from vadjax.models.network import bound, infer
 from vadjax.models.trainer import Objective, Recipe
 from vadjax.models.variational import VariationalAutoencoder, variational_loss
-from vadjax.tracks.table import OUTLINE_POINTS
 
 IMAGES_A_CALL = 8
 

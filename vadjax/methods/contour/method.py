@@ -11,18 +11,18 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
 from vadjax.config.contour import check
-from vadjax.errors import InputError
-from vadjax.footage import Footage, Input
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import OUTLINE_POINTS, Tracks
 from vadjax.methods.contour import scale
 from vadjax.methods.contour.contours import KEPT, UNTRACED, Contours, longest_step, select, tally
-from vadjax.methods.interface import State, TooLittleData
+from vadjax.methods.interface import Cue, State, TooLittleData
 from vadjax.models.batches import Examples
 from vadjax.models.trainer import Objective, Recipe, train
 from vadjax.regions import SKETCH_POINTS, Findings, Regions
 from vadjax.tracks.descriptors import with_radii
-from vadjax.tracks.table import OUTLINE_POINTS, Tracks
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,8 @@ class Carry(NamedTuple):
 class ContourMethod:
     """A `Method` that scores each outline. Subclasses give `prepare` and `score`."""
 
-    needs: frozenset[Input] = frozenset({"outlines"})
+    needs = frozenset({"outlines"})
+    cue = Cue("shape", "unusual shape")
     cross_fit = False
     needs_whole_tracks = False
 
@@ -100,7 +101,7 @@ class ContourMethod:
         """All of fitting but the network, and a function from its weights to the whole state."""
         clips, pieces, counts = [], [], Counter[str]()
         for footage in normal:
-            contours, counted = select(tracks_of(footage), footage.clip.fps, self.settings)
+            contours, counted = select(footage.tracks, footage.clip.fps, self.settings)
             counts.update(counted)
             if len(contours):
                 clips.append(footage.clip)
@@ -128,9 +129,9 @@ class ContourMethod:
 
     def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
         if self.waits:
-            carry.waiting.append(tracks_of(chunk))
+            carry.waiting.append(chunk.tracks)
             return carry, Findings(Regions.empty())
-        regions, recent = self.score_table(state, carry, tracks_of(chunk))
+        regions, recent = self.score_table(state, carry, chunk.tracks)
         oldest = chunk.stop - longest_step(carry.clip.fps, self.settings)
         live = {track: last for track, last in recent.items() if last[0] >= oldest}
         return carry._replace(recent=live), Findings(regions)
@@ -165,10 +166,6 @@ class ContourMethod:
         return regions_of(contours, scored), carry.recent | dict(zip(tracks, ends, strict=False))
 
 
-def tracks_of(footage: Footage) -> Tracks:
-    return Tracks.empty() if footage.tracks is None else footage.tracks
-
-
 def regions_of(contours: Contours, scored: OutlineScores) -> Regions:
     order = np.argsort(contours.rows)
     rows = contours.tracks[contours.rows[order]]
@@ -180,7 +177,7 @@ def regions_of(contours: Contours, scored: OutlineScores) -> Regions:
         rows.frame,
         rows.box,
         scored.score[order],
-        "shape",
+        ContourMethod.cue.name,
         track=rows.track,
         category=rows.category,
         outline=rows.outline[:, SKETCH].copy(),

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
+from vadjax.core.tracks import OUTLINE_POINTS
 from vadjax.methods.contour.contours import Contours, first_of_sequence, joint_bounds, scaled_radii
 from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State, TooLittleData
@@ -16,7 +17,6 @@ from vadjax.models.batches import Examples, map_rows
 from vadjax.models.network import bound, infer
 from vadjax.models.recurrent import RegressionRnn, prediction_error
 from vadjax.models.trainer import Objective, Recipe
-from vadjax.tracks.table import OUTLINE_POINTS
 
 ROWS_A_CALL = 64
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 from ml_collections import ConfigDict
 
+from vadjax.core.tracks import OUTLINE_POINTS
 from vadjax.methods.contour.contours import Contours, scaled_radii
 from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State
@@ -14,7 +15,6 @@ from vadjax.models.autoencoders import TabularAutoencoder, reconstruction_error
 from vadjax.models.batches import Examples, map_rows
 from vadjax.models.network import Network, bound, infer
 from vadjax.models.trainer import Loss, Objective, Recipe
-from vadjax.tracks.table import OUTLINE_POINTS
 
 TAE_RECIPE = Recipe(epochs=50, batch_size=16, learning_rate=2e-4)
 ROWS_A_CALL = 64

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip, by_scene
-from vadjax.errors import InputError
-from vadjax.footage import Footage, Input
+from vadjax.core.clip import Clip, by_scene
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage
 from vadjax.methods.differencing.consistency import (
     USUAL_PLACE,
     WINDOW,
@@ -22,11 +22,11 @@ from vadjax.methods.differencing.consistency import (
 from vadjax.methods.differencing.histories import Histories
 from vadjax.methods.differencing.normal import Normal, learn, on_grid
 from vadjax.methods.differencing.patches import patches
-from vadjax.methods.interface import State, TooLittleData
-from vadjax.motion.picture import Affine
+from vadjax.methods.interface import FASTER, Cue, State, TooLittleData
 from vadjax.motion.table import MIN_OCCUPANCY
 from vadjax.motion.view import View
 from vadjax.regions import Findings, Heat, Regions
+from vadjax.video.picture import Affine
 
 MAX_HISTORY = 256
 MAX_WAIT_SECONDS = 0.4
@@ -44,23 +44,23 @@ class Measured(NamedTuple):
     camera: Affine
 
 
-class Scored(NamedTuple):
+class BlockScores(NamedTuple):
     frame: int
     score: BlockMap
     ratio: BlockMap
 
 
-class Stream:
+class Carry:
     """One clip's carry. Activity and support each look one frame ahead."""
 
     def __init__(self, normal: Normal, clip: Clip, config: ConfigDict) -> None:
         self.normal, self.clip, self.config = normal, clip, config
         self.view = View(clip.size, clip.fps)
         self.measured: deque[Measured] = deque(maxlen=3)
-        self.scored: deque[Scored] = deque(maxlen=WINDOW)
+        self.scored: deque[BlockScores] = deque(maxlen=WINDOW)
         self.places = list(range(USUAL_PLACE + 1))
 
-    def push(self, frame: Measured) -> list[Scored]:
+    def push(self, frame: Measured) -> list[BlockScores]:
         if not self.measured:
             grid = frame.feature.shape[1], frame.feature.shape[0]
             self.normal = self.normal._replace(scale=on_grid(self.normal.scale, grid))
@@ -69,7 +69,7 @@ class Stream:
         self.measured.append(frame)
         return self._support(self._score(*self.measured)) if len(self.measured) == 3 else []
 
-    def flush(self) -> list[Scored]:
+    def flush(self) -> list[BlockScores]:
         if not self.measured:
             return []
         last, done = self.measured[-1].frame, self.push(self.measured[-1])
@@ -77,7 +77,7 @@ class Stream:
             done += self._support(self.scored[-1]._replace(frame=self.scored[-1].frame + 1))
         return [one for one in done if one.frame <= last]
 
-    def _score(self, before: Measured, now: Measured, after: Measured) -> Scored:
+    def _score(self, before: Measured, now: Measured, after: Measured) -> BlockScores:
         self.view.push(now.camera)
         normal, feature = self.normal, now.feature / self.view.zoom
         active = lasting(before.occupied, now.occupied, after.occupied) & (
@@ -85,9 +85,9 @@ class Stream:
         )
         scale = normal.scale if self.view.home else np.full_like(normal.scale, normal.pooled_scale)
         score, ratio = self.histories.push(feature.ravel(), scale.ravel(), active.ravel())
-        return Scored(now.frame, score.reshape(feature.shape), ratio.reshape(feature.shape))
+        return BlockScores(now.frame, score.reshape(feature.shape), ratio.reshape(feature.shape))
 
-    def _support(self, frame: Scored) -> list[Scored]:
+    def _support(self, frame: BlockScores) -> list[BlockScores]:
         self.scored.append(frame)
         if len(self.scored) < WINDOW:
             return []
@@ -103,7 +103,8 @@ class Stream:
 class Differencing:
     """Scores each block by how far its motion is from what its own past leads one to expect."""
 
-    needs: frozenset[Input] = frozenset({"blocks"})
+    needs = frozenset({"blocks"})
+    cue = Cue("motion", "unusual motion for this place", {"speed": FASTER}, patches=True)
     cross_fit = True
 
     def __init__(self, config: ConfigDict) -> None:
@@ -139,26 +140,25 @@ class Differencing:
             )
         return {"scenes": learnt}
 
-    def start(self, state: State, clip: Clip) -> Stream:
+    def start(self, state: State, clip: Clip) -> Carry:
         known = {name: Normal(**fields) for name, fields in state["scenes"].items()}
         # A scene that training lacks gets the most lenient one's model, without its places.
         lenient = max(known.values(), key=lambda normal: normal.pooled_scale)
         pooled = lenient._replace(scale=np.full((1, 1), lenient.pooled_scale, np.float32))
-        return Stream(known.get(clip.scene, pooled), clip, self.config)
+        return Carry(known.get(clip.scene, pooled), clip, self.config)
 
-    def push(self, state: State, carry: Stream, chunk: Footage) -> tuple[Stream, Findings]:
+    def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
         blocks = chunk.blocks
-        assert blocks is not None
         occupied = blocks.occupancy > MIN_OCCUPANCY
         rows = zip(blocks.frame, blocks.feature, occupied, chunk.camera, strict=True)
         scored = [frame for row in rows for frame in carry.push(Measured(*row))]
         return carry, _findings(scored, carry.clip)
 
-    def flush(self, state: State, carry: Stream) -> Findings:
+    def flush(self, state: State, carry: Carry) -> Findings:
         return _findings(carry.flush(), carry.clip)
 
 
-def _findings(scored: list[Scored], clip: Clip) -> Findings:
+def _findings(scored: list[BlockScores], clip: Clip) -> Findings:
     if not scored:
         return Findings(Regions.empty())
     frames = np.array([one.frame for one in scored], np.int32)
@@ -167,5 +167,5 @@ def _findings(scored: list[Scored], clip: Clip) -> Findings:
     block = np.divide(clip.size, heat[0].shape[::-1])
     boxes = rows[:, :4] * np.tile(block, 2)
     owners = np.repeat(frames, [len(one) for one in found])
-    regions = Regions.of(owners, boxes, rows[:, 4], "motion", ratio=rows[:, 5])
-    return Findings(regions, Heat(frames, np.stack(heat)))
+    regions = Regions.of(owners, boxes, rows[:, 4], Differencing.cue.name, ratio=rows[:, 5])
+    return Findings(regions, {Differencing.cue.name: Heat(frames, np.stack(heat))})

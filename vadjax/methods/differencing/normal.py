@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vadjax.footage import Footage
+from vadjax.core.footage import Footage
 from vadjax.methods.differencing import predictor
 from vadjax.methods.differencing.consistency import (
     WINDOW,

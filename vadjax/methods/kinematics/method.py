@@ -12,19 +12,25 @@ import numpy as np
 from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 
-from vadjax.clip import Clip
-from vadjax.footage import Footage, Input
-from vadjax.methods.interface import State, TooLittleData
+from vadjax.core.clip import Clip
+from vadjax.core.footage import Footage
+from vadjax.core.tracks import Tracks
+from vadjax.methods.interface import FASTER, Cue, State, TooLittleData
 from vadjax.methods.kinematics.norms import Norms, fit_norms, log_size, oversize, usual_size
 from vadjax.methods.kinematics.windows import Movements, Reach, movements
 from vadjax.models import density
 from vadjax.models.batches import map_rows
+from vadjax.models.tails import Tail, fit_tail, surprise
 from vadjax.motion.view import View
 from vadjax.regions import Findings, Regions
-from vadjax.scoring.tails import ANY, Tail, fit_tail, surprise
-from vadjax.tracks.table import Tracks
 
 MIN_ROWS = 50
+ANY = "*"  # The scene and class of the norms that pool them all.
+_WORDING = {
+    "speed": FASTER,
+    "width": "is {:.1f} times wider for its height than is normal",
+    "size": "is {:.1f} times the size that is normal here",
+}
 # The density learns from this many rows, whatever there are, so that it compiles once.
 _SAMPLE = 16384
 _BATCHES = (64, 1024)
@@ -51,7 +57,8 @@ class Carry(NamedTuple):
 
 
 class Kinematics:
-    needs: frozenset[Input] = frozenset({"boxes"})
+    needs = frozenset({"boxes"})
+    cue = Cue("kinematics", "unusual movement", _WORDING, vouches=True)
     cross_fit = True
 
     def __init__(self, config: ConfigDict) -> None:
@@ -145,7 +152,7 @@ class Kinematics:
             tracks.frame,
             tracks.box,
             movement * trust + size + posture,
-            "kinematics",
+            self.cue.name,
             track=tracks.track,
             category=tracks.category,
             measure=np.select(causes, ["width", "size"], "speed"),
@@ -157,7 +164,7 @@ def _sampled_movements(
     normal: Sequence[Footage], generator: np.random.Generator
 ) -> dict[tuple[str, str], Movements]:
     """An even sample of all rows, by scene and class."""
-    share = 2 * _SAMPLE / max(sum(len(part.tracks or ()) for part in normal), 1)
+    share = 2 * _SAMPLE / max(sum(len(part.tracks) for part in normal), 1)
     groups = defaultdict(list)
     for part in normal:
         if part.tracks:
@@ -203,13 +210,13 @@ def _oddness(state: State, points: Float[np.ndarray, "row 6"]) -> list[Float[np.
 
 
 def _extended(recent: Footage | None, chunk: Footage) -> Footage:
-    tracks = chunk.tracks or Tracks.empty()
+    tracks = chunk.tracks
     boxes = replace(tracks, outline=tracks.outline[:, :0])
     if recent is None:
-        return replace(chunk, tracks=boxes, blocks=None)
+        return replace(chunk, tables={"tracks": boxes})
     return replace(
         recent,
         time=np.r_[recent.time, chunk.time],
         camera=np.r_[recent.camera, chunk.camera],
-        tracks=Tracks.join([recent.tracks or Tracks.empty(), boxes]),
+        tables={"tracks": Tracks.join([recent.tracks, boxes])},
     )

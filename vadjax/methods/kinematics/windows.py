@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from vadjax.footage import Footage
-from vadjax.motion.ego import STILL
-from vadjax.rows import Rows
+from vadjax.core.footage import Footage
+from vadjax.core.rows import Rows
+from vadjax.core.tracks import Tracks
+from vadjax.sensors.camera import STILL
 from vadjax.tracks.boxes import sides
-from vadjax.tracks.table import Tracks
 
 # In seconds: a velocity spans LAG; the short window reaches AHEAD both ways, the long one BEHIND.
 LAG, AHEAD, BEHIND = 0.16, 0.36, 1.0

@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from vadjax.clip import Clip
-from vadjax.motion.picture import watched
+from vadjax.core.clip import Clip
 from vadjax.tracks.boxes import Boxes
+from vadjax.video.picture import watched
 from vadjax.video.sizes import REDUCED_PIXELS
 
 Planes = UInt8[np.ndarray, "plane height width"]

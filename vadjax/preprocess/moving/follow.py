@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from vadjax.motion.picture import Affine, Grey
+from vadjax.core.rows import Rows
 from vadjax.preprocess.moving.background import Mask
-from vadjax.rows import Rows
 from vadjax.tracks.boxes import Boxes, areas, carried, centres, intersections, iou, sides
+from vadjax.video.picture import Affine, Grey
 from vadjax.video.stamps import is_even
 
 CONFIRM_SECONDS = 0.2  # An object is reported once it has lasted this long,

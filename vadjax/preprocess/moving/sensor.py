@@ -6,18 +6,18 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from vadjax.clip import Clip
-from vadjax.motion.ego import STILL
-from vadjax.motion.picture import Affine
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess.moving.background import Background, Mask
 from vadjax.preprocess.moving.blobs import find_blobs
 from vadjax.preprocess.moving.follow import Follower
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.preprocess.state import State, flattened, nested
+from vadjax.sensors.camera import STILL
 from vadjax.tracks.boxes import clipped, sides
-from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import cut, trace
 from vadjax.video.frame import Frame
+from vadjax.video.picture import Affine
 from vadjax.video.sizes import reduced_size
 from vadjax.video.stamps import GAP_SECONDS
 

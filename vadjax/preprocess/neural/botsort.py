@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from vadjax.motion.picture import Affine
+from vadjax.core.rows import Rows
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
-from vadjax.rows import Rows
 from vadjax.tracks.boxes import Boxes, carried, grown, iou
+from vadjax.video.picture import Affine
 
 LOST_SECONDS = 1.0
 POSITION_NOISE = (1 / 20) ** 2

@@ -17,8 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess.neural.keyframes import detection_stride
 from vadjax.preprocess.neural.messages import Message, receive, send
 from vadjax.preprocess.neural.networks import Networks, SetupError
@@ -26,7 +27,6 @@ from vadjax.preprocess.ready import ReadySensor
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.preprocess.state import State, flattened, nested
 from vadjax.tracks.boxes import Boxes
-from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
 
 log = logging.getLogger(__name__)

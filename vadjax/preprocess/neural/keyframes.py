@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from vadjax.clip import Clip
-from vadjax.motion.picture import Affine
+from vadjax.core.clip import Clip
+from vadjax.core.tracks import Tracks
 from vadjax.preprocess.neural.networks import OWN_MASKS, Networks
 from vadjax.preprocess.sensor import check_crowd, watched_rows
 from vadjax.tracks.boxes import Boxes, clipped, sides
-from vadjax.tracks.table import Tracks
 from vadjax.tracks.tracing import Patch, trace
+from vadjax.video.picture import Affine
 
 KEY_FRAME_SECONDS = 0.08  # At 0.12, 3% of the people that DETR finds in every frame were lost.
 

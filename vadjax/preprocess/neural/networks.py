@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from vadjax.errors import InputError
+from vadjax.core.errors import InputError
 from vadjax.video.fingerprint import content_digest
 
 OWN_MASKS = "detector"

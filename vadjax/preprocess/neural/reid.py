@@ -17,11 +17,11 @@ from ultralytics.trackers.utils.reid import ReID
 from ultralytics.utils import YAML
 from ultralytics.utils.checks import check_yaml
 
-from vadjax.motion.picture import Affine
 from vadjax.preprocess.neural.hardware import normalised
 from vadjax.preprocess.neural.keyframes import Detections, Rgb
 from vadjax.preprocess.neural.weights import loading
 from vadjax.tracks.boxes import Boxes, centres, clipped, sides
+from vadjax.video.picture import Affine
 
 CROP = (64, 128)
 POOLS = ("tracked_stracks", "lost_stracks")

@@ -12,14 +12,14 @@ from typing import IO, Any
 
 import cv2
 
-from vadjax.clip import Clip
-from vadjax.errors import InputError
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.storage import cache_folder
 from vadjax.preprocess.neural.botsort import BotSort
 from vadjax.preprocess.neural.keyframes import KeyFrames, Segmenter, Tracker, detection_stride
 from vadjax.preprocess.neural.messages import Message, receive, send
 from vadjax.preprocess.neural.networks import OWN_MASKS, YOLO_SUFFIXES, Networks, SetupError
 from vadjax.preprocess.state import flattened, nested
-from vadjax.storage import cache_folder
 
 CLIPS: dict[int, KeyFrames] = {}
 

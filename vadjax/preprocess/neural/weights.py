@@ -8,8 +8,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+from vadjax.core.storage import cache_folder
 from vadjax.preprocess.neural.networks import YOLO_SUFFIXES, SetupError
-from vadjax.storage import cache_folder
 
 HUB_FILES = ("config.json", "model.safetensors")
 

@@ -1,0 +1,1 @@
+"""What every other part builds on: clips, tables, footage, errors, plug-ins and files."""

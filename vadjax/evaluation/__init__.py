@@ -1,0 +1,1 @@
+"""Models and predictions against labels, one at a time or in sweeps."""

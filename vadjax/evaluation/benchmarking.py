@@ -1,0 +1,171 @@
+"""A trained model, or anyone's predictions, against a data set's labels."""
+
+import logging
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from vadjax.config import override
+from vadjax.config.loading import anchored
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.storage import write_json
+from vadjax.datasets import Dataset, load_dataset
+from vadjax.evaluation.predictions import Prediction, read_predictions, write_predictions
+from vadjax.evaluation.protocol import check_length, curves, evaluate
+from vadjax.methods import Method
+from vadjax.preprocess.presets import Boxes, Outlines
+from vadjax.regions import Findings
+from vadjax.report.options import ReportOptions
+from vadjax.report.page import Benchmark, write_page
+from vadjax.report.results import ClipResults
+from vadjax.runs import folder as runs
+from vadjax.runs.selection import open_dataset, select
+from vadjax.runs.training import fit_dataset, summarise, train_run
+from vadjax.scoring.events import Sink
+from vadjax.scoring.loop import FrameScores, Scored
+from vadjax.scoring.model import Model
+from vadjax.sensors import can_measure, sensors_for
+from vadjax.watch.monitor import Monitor
+
+log = logging.getLogger(__name__)
+
+METRICS = ("auc", "raw_auc", "macro_auc", "eer", "strict_eer", "pixel_eer", "rbdc", "tbdc")
+
+
+class _Gatherer(Sink):
+    """What the metrics need of one clip."""
+
+    def __init__(self) -> None:
+        self._frames: list[FrameScores] = []
+        self._findings: list[Findings] = []
+
+    def frames(self, scored: Scored) -> None:
+        self._frames.append(scored.frames)
+        self._findings.append(Findings(scored.regions.without_sketches(), scored.heat))
+
+    def prediction(self) -> Prediction:
+        scores, (regions, heat) = FrameScores.join(self._frames), Findings.join(self._findings)
+        # The pixel criteria use block maps only where they tell the whole story.
+        blocks = next((one for cue, one in heat.items() if (regions.cue == cue).all()), None)
+        return Prediction(scores.score, scores.raw, regions, blocks)
+
+
+def train(
+    config: ConfigDict, workdir: Path, options: ReportOptions | None = None
+) -> dict[str, Any] | None:
+    """Fits or resumes a run; where there are test labels, evaluates it and returns the metrics."""
+    config = anchored(config)
+    runs.check_config(workdir, config)
+    selection = select(config, open_dataset(config))
+    with runs.locked(workdir):
+        summarise(model := train_run(config, selection, workdir))
+        if selection.dataset.labelled:
+            return evaluate_model(model, selection.dataset, workdir, options or ReportOptions())
+    log.info("Next: vadjax detect --workdir=%s --out=OUT VIDEO", shlex.quote(str(workdir)))
+    if unread := len(selection.dataset.unreadable):
+        raise InputError(f"the run is trained, but without the {unread} that could not be read")
+    return None
+
+
+def fit_and_evaluate(
+    config: ConfigDict, dataset: Dataset, method: Method | None = None
+) -> dict[str, Any]:
+    """The metrics that `train` gives, without a run folder."""
+    return measure_model(*fit_dataset(config, dataset, method))
+
+
+def measure_model(model: Model, dataset: Dataset) -> dict[str, Any]:
+    """The metrics alone."""
+    predictions = {clip.name: _predict(model, dataset, clip) for clip in _tested(model, dataset)}
+    return evaluate(dataset, predictions, _protocol(model))
+
+
+def evaluate_model(
+    model: Model, dataset: Dataset, workdir: Path, options: ReportOptions
+) -> dict[str, Any]:
+    """Writes the predictions, `metrics.json` and the report."""
+    predictions = {}
+    for clip in _tested(model, dataset):
+        with ClipResults(workdir / "results", model, clip, options) as results:
+            results.truth = dataset.truth[clip.name].labels
+            predictions[clip.name] = _predict(model, dataset, clip, results)
+        write_predictions(workdir / "predictions", clip.name, predictions[clip.name])
+    metrics = evaluate(dataset, predictions, _protocol(model))
+    _publish(metrics, workdir)
+    folders = [workdir / "results" / name for name in predictions]
+    write_page(workdir, folders, model, Benchmark(metrics, curves(dataset, predictions)))
+    return metrics
+
+
+def evaluate_run(
+    model: Model, overrides: Mapping[str, str], workdir: Path, options: ReportOptions
+) -> dict[str, Any]:
+    """`overrides` say where the data lies now. The training footage need not be there."""
+    config = override(model.config, overrides)
+    if bool(config.data.tracks) != bool(model.config.data.tracks):
+        raise InputError("a run is tested on tracks from the same source as it learnt from")
+    return evaluate_model(replace(model, config=config), open_dataset(config), workdir, options)
+
+
+def evaluate_predictions(
+    config: ConfigDict, source: Path, workdir: Path, smooth_scores: bool = False
+) -> dict[str, Any]:
+    dataset = load_dataset(config)
+    found, protocol = read_predictions(source, dataset, config.score.smoothing, smooth_scores)
+    log.info("Frame scores: %s; smoothing: %s", protocol["frame_scores"], protocol["smoothing"])
+    metrics = evaluate(dataset, found, protocol)
+    _publish(metrics, workdir)
+    return metrics
+
+
+def _tested(model: Model, dataset: Dataset) -> Iterable[Clip]:
+    clips = [clip for clip in dataset.labelled if can_measure(model.method.needs, clip)]
+    if not clips:
+        raise InputError(f"{dataset.name} has no test clips with labels here; use vadjax detect")
+    return tqdm(clips, "testing", unit="clip", leave=False, disable=None)
+
+
+def _predict(model: Model, dataset: Dataset, clip: Clip, *sinks: Sink) -> Prediction:
+    gatherer = _Gatherer()
+    Monitor(model, clip, [gatherer, *sinks]).read(keep=True)
+    prediction = gatherer.prediction()
+    check_length(dataset, clip.name, len(prediction.score))
+    return prediction
+
+
+def _protocol(model: Model) -> dict[str, Any]:
+    config, sensors = model.config, sensors_for(model.method.needs)
+    extractor = "ready tracks" if config.data.tracks else config.extract.preset
+    per_video = Outlines in sensors and config.contour.scale == "video"
+    return {
+        "method": config.method,
+        "smoothing": f"Gaussian of {config.score.smoothing:g} s",
+        "scaling": (
+            "tail probabilities on held-out normal footage" if config.score.tails else "raw"
+        )
+        + ("; outlines scaled by each video's largest" if per_video else "; none by clip"),
+        "extractor": extractor if {Boxes, Outlines} & {*sensors} else "none",
+        "cues": sorted({*model.tails, *model.cues}),
+        "training_clips": list(model.clips),
+        "seed": config.seed,
+    }
+
+
+def _publish(metrics: dict[str, Any], workdir: Path) -> None:
+    write_json(workdir / "metrics.json", metrics)
+    protocol = metrics["protocol"]
+    kinds = [kind for kind in ("synthetic", "partial") if protocol[kind]]
+    title = protocol["dataset"] + (f" ({', '.join(kinds)} data)" if kinds else "")
+    for name, part in ((title, metrics), ("human-related subset", metrics["hr"])):
+        if part:
+            figures = [
+                f"{key} {100 * part[key]:.1f}" for key in METRICS if part.get(key) is not None
+            ]
+            log.info("%s, %d clips: %s", name, part["clips"], ", ".join(figures))
+    log.info("Metrics: %s", workdir / "metrics.json")

@@ -1,1 +1,0 @@
-"""What the commands do: it joins data sets, sensors, methods, scoring and files."""

@@ -1,0 +1,1 @@
+"""Choosing footage, training on it, and the folder that holds the result."""

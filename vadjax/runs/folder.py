@@ -1,0 +1,179 @@
+"""Run folders: the config, the model's arrays as an Orbax checkpoint, and the rest as JSON."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from filelock import FileLock, Timeout
+from ml_collections import ConfigDict
+
+from vadjax.config.loading import flatten, restore_config
+from vadjax.core.errors import InputError
+from vadjax.core.storage import checkpointing, write_json
+from vadjax.methods import build_method
+from vadjax.methods.fusion import narrowed
+from vadjax.models.tails import Tail
+from vadjax.runs import format1
+from vadjax.runs.packing import checksum, packed, unpacked
+from vadjax.runs.record import check_record, record_of
+from vadjax.scoring.alarms import Peaks
+from vadjax.scoring.model import Model, Scene
+
+FORMAT_VERSION = 2
+CONFIG, RUN, ARRAYS, LOCK = "config.json", "run.json", "model", ".lock"
+# These say where things lie or how they are computed, and change no result. The footage is
+# compared by its content instead.
+_FREE_SETTINGS = (
+    "data.root",
+    "data.tracks",
+    "extract.dir",
+    "extract.device",
+    "train.checkpoint_seconds",
+)
+
+
+@contextmanager
+def locked(workdir: Path) -> Iterator[None]:
+    """Keeps other runs out of the folder, and removes it again if nothing was written."""
+    created = not workdir.exists()
+    workdir.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(workdir / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another command is at work in {workdir}") from None
+    try:
+        with lock:
+            yield
+    finally:
+        if created and all(path.name == LOCK for path in workdir.iterdir()):
+            shutil.rmtree(workdir)
+
+
+def check_config(workdir: Path, config: ConfigDict) -> None:
+    """Refuses a folder that holds a run with other settings, or that is not ours to fill."""
+    if not (workdir / CONFIG).exists():
+        for name in (RUN, ARRAYS, "metrics.json", "report.html"):
+            if (workdir / name).exists():
+                raise InputError(f"{workdir} is no run folder, but has a {name}; choose another")
+        return
+    before, now = flatten(read_config(workdir)), flatten(restore_config(config.to_dict()))
+    for name in before.keys() & now.keys() - set(_FREE_SETTINGS):
+        if before[name] != now[name]:
+            raise InputError(
+                f"{workdir} was made with config.{name}={before[name]!r}, not {now[name]!r}; "
+                "choose another --workdir"
+            )
+
+
+def claim(workdir: Path, config: ConfigDict, footage_digest: str, record: dict[str, Any]) -> None:
+    """Ties the folder to a config, the footage that it learns from, and the code that it runs."""
+    if not (workdir / CONFIG).exists():
+        facts = {"format": FORMAT_VERSION, "footage": footage_digest, "record": record}
+        write_json(workdir / CONFIG, facts | {"config": config.to_dict()})
+        return
+    stored = _read(workdir / CONFIG)
+    if stored["footage"] != footage_digest:
+        raise InputError(f"{workdir} was learnt from other footage; choose another --workdir")
+    check_record(stored.get("record", {}), record, workdir)
+
+
+def release_unused(workdir: Path) -> None:
+    """Frees a folder whose fit failed before it stored anything."""
+    if {path.name for path in workdir.rglob("*") if path.is_file()} <= {CONFIG, LOCK}:
+        (workdir / CONFIG).unlink(missing_ok=True)
+
+
+def read_config(workdir: Path) -> ConfigDict:
+    if not (workdir / CONFIG).exists():
+        raise InputError(f"{workdir} holds no run; make one with vadjax train --workdir={workdir}")
+    stored = _read(workdir / CONFIG)
+    try:
+        return restore_config(stored["config"])
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{workdir / CONFIG} is damaged, or is not a vadjax run's") from None
+
+
+def is_trained(workdir: Path) -> bool:
+    return (workdir / RUN).exists()
+
+
+def save_model(workdir: Path, model: Model) -> None:
+    """`run.json` is written last: a folder without it is unfinished."""
+    from orbax.checkpoint import v1 as ocp
+
+    arrays = {"format": np.array(FORMAT_VERSION)}  # Orbax refuses to save nothing.
+    learnt = packed({"scenes": model.scenes, "tails": model.tails, "state": model.state}, arrays)
+    with checkpointing(workdir):
+        ocp.save((workdir / ARRAYS).absolute(), arrays, overwrite=True)
+    facts = {
+        "format": FORMAT_VERSION,
+        "versions": {name: version(name) for name in ("vadjax", "jax", "flax")}
+        | {"opencv": cv2.__version__},
+        "thresholds": {name: scene.threshold for name, scene in model.scenes.items()},
+        "checksum": checksum(arrays),
+        "floor": model.floor,
+        "classes": model.classes,
+        "clips": model.clips,
+        "odd_moments": model.odd_moments,
+    }
+    write_json(workdir / RUN, facts | learnt)
+
+
+def load_model(workdir: Path) -> Model:
+    config = read_config(workdir)
+    if not is_trained(workdir):
+        raise InputError(
+            f"training in {workdir} has not finished; run the same train command again"
+        )
+    facts, origin, method = _read(workdir / RUN), _read(workdir / CONFIG), build_method(config)
+
+    from orbax.checkpoint import v1 as ocp
+
+    try:
+        arrays = ocp.load((workdir / ARRAYS).absolute())
+        # Orbax would pass on a changed byte as a changed weight.
+        if "checksum" in facts and facts["checksum"] != checksum(arrays):
+            raise ValueError("the arrays are not those that were saved")
+        learnt = unpacked(facts, arrays)
+        tails = {
+            cue: {
+                scene: {category: Tail(**tail) for category, tail in of_scene.items()}
+                for scene, of_scene in of_cue.items()
+            }
+            for cue, of_cue in learnt["tails"].items()
+        }
+        scenes = {name: _scene(**scene) for name, scene in learnt["scenes"].items()}
+        state = learnt["state"]
+        if facts["format"] == 1:
+            state, facts["floor"] = format1.migrated(config.method, state, tails), 0.0
+        told = {name: facts[name] for name in ("floor", "odd_moments")}
+        told |= {name: tuple(facts[name]) for name in ("classes", "clips")}
+        digest = origin["footage"]
+    except Exception as error:  # Orbax and TensorStore raise many kinds, the base class among them.
+        raise InputError(f"the model in {workdir} is damaged; train it again") from error
+    method = narrowed(method, state)
+    record = record_of(config, method)
+    check_record(origin.get("record", {}), record, workdir)
+    return Model(config, method, state, tails, scenes, digest=digest, record=record, **told)
+
+
+def _scene(size: list[int], ignore: list[Any], peaks: dict[str, Any], **rest: Any) -> Scene:
+    areas = tuple(tuple(area) for area in ignore)
+    return Scene(size=(size[0], size[1]), ignore=areas, peaks=Peaks(**peaks), **rest)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        facts = json.loads(path.read_bytes())
+        newer = facts["format"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or is not a vadjax run's") from None
+    if newer:
+        raise InputError(f"{path} has format {facts['format']}, from a newer vadjax; upgrade")
+    return facts

@@ -1,0 +1,44 @@
+"""A tree of arrays, numbers and text as JSON, with its arrays kept apart."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+_ARRAY = "$array"
+
+
+def checksum(arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.asarray(arrays[name]).tobytes())
+    return digest.hexdigest()
+
+
+def packed(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """The tree as JSON, with its arrays moved to `arrays`. Orbax refuses empty and text ones."""
+    if hasattr(tree, "_asdict") or isinstance(tree, dict):
+        items = (tree if isinstance(tree, dict) else tree._asdict()).items()
+        return {key: packed(value, arrays) for key, value in items}
+    if isinstance(tree, list | tuple):
+        return [packed(value, arrays) for value in tree]
+    if tree is None or isinstance(tree, str | int) or (type(tree) is float and np.isfinite(tree)):
+        return tree
+    array = np.asarray(tree)
+    if not array.size or array.dtype.kind == "U":
+        return {_ARRAY: array.ravel().tolist(), "shape": array.shape, "dtype": array.dtype.str}
+    name = f"a{len(arrays)}"
+    arrays[name] = array
+    return {_ARRAY: name}
+
+
+def unpacked(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(tree, list):
+        return [unpacked(value, arrays) for value in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if _ARRAY not in tree:
+        return {key: unpacked(value, arrays) for key, value in tree.items()}
+    if "shape" in tree:
+        return np.array(tree[_ARRAY], tree["dtype"]).reshape(tree["shape"])
+    return np.asarray(arrays[tree[_ARRAY]])

@@ -1,0 +1,174 @@
+"""Files, frame folders and live sources through a trained model, into a folder of results."""
+
+import itertools
+import logging
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event as Flag
+
+from tqdm import tqdm
+
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.datasets import open_clip, settings
+from vadjax.datasets.inputs import clip_name
+from vadjax.datasets.layout import files_in
+from vadjax.report.options import ReportOptions
+from vadjax.report.results import ClipResults
+from vadjax.scoring.events import Event, Sink
+from vadjax.scoring.model import Model
+from vadjax.sensors import can_measure
+from vadjax.video.live import LiveSource
+from vadjax.video.read import checked_rate, expected_frames
+from vadjax.video.sizes import checked_size
+from vadjax.watch.monitor import Monitor, warm_up
+from vadjax.watch.sinks import JsonLines, ProgressBar
+
+log = logging.getLogger(__name__)
+
+_TRACK_SUFFIXES = (".txt", ".csv")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What new footage is taken to show, and where its results go.
+
+    Attributes:
+        fps: The rate of sources that have none; None takes training's.
+        tracks: A MOT or MOTS file, or a folder of `<clip>.txt`, in place of detection.
+        sinks: What makes each of the user's own sinks for a clip.
+    """
+
+    model: Model
+    scene: str
+    fps: float | None = None
+    tracks: Path | None = None
+    sinks: Sequence[Callable[[Clip], Sink]] = ()
+
+    def __post_init__(self) -> None:
+        if self.fps is not None:
+            checked_rate(self.fps, "the frame rate")
+
+    def clip(self, name: str, size: tuple[int, int] | None = None) -> Clip:
+        scene = self.model.scenes[self.scene]
+        fps = self.fps or scene.fps
+        return Clip(name, fps, size or scene.size, self.scene, ignore=scene.ignore)
+
+    def monitor(self, clip: Clip, *sinks: Sink) -> Monitor:
+        return Monitor(self.model, clip, [*sinks, *(sink(clip) for sink in self.sinks)])
+
+    def open(self, name: str, path: Path) -> Clip:
+        """A video, a folder of frames or, for a method that needs no pixels, a track file."""
+        clip = self.clip(name)
+        if path.suffix.lower() in _TRACK_SUFFIXES:
+            clip = replace(clip, tracks=path, frames=settings.tracked_length(path))
+            if not can_measure(self.model.method.needs, clip):
+                raise InputError(f"this run needs the video of {path}; give the file as --tracks")
+            return clip
+        tracks = self._tracks_of(name, path)
+        given = self.fps is not None
+        return open_clip(name, path, clip.fps, self.scene, given, ignore=clip.ignore, tracks=tracks)
+
+    def _tracks_of(self, name: str, path: Path) -> Path | None:
+        if self.tracks is None or self.tracks.is_file():
+            return self.tracks
+        files = files_in(self.tracks, *_TRACK_SUFFIXES)
+        files |= files_in(self.tracks / "test", *_TRACK_SUFFIXES)
+        if found := files.get(name) or files.get(clip_name(path)):
+            return found
+        raise InputError(f"{self.tracks} has no track file {name}.txt")
+
+
+def detect_files(
+    setup: Setup, sources: Sequence[tuple[str, Path]], out: Path, options: ReportOptions
+) -> int:
+    """Returns how many sources failed. Each failure is reported, and the others go on."""
+    if len(sources) > 1 and setup.tracks and setup.tracks.is_file():
+        raise InputError("one track file serves one input; give --tracks a folder of <clip>.txt")
+    failures = 0
+    for name, path in sources:
+        try:
+            _detect_clip(setup, setup.open(name, path), out, options)
+        except (InputError, OSError) as error:
+            log.error("%s", error)
+            failures += 1
+    return failures
+
+
+def _detect_clip(setup: Setup, clip: Clip, out: Path, options: ReportOptions) -> None:
+    total = expected_frames(clip) or None
+    with (
+        ClipResults(out, setup.model, clip, options) as results,
+        tqdm(desc=clip.name, total=total, unit="frame", leave=False, disable=None) as bar,
+    ):
+        setup.monitor(clip, results, ProgressBar(bar)).read()
+    log_events(clip.name, results.events)
+
+
+def log_events(name: str, events: Sequence[Event]) -> None:
+    log.info("%s: %d alarm%s", name, len(events), "" if len(events) == 1 else "s")
+    highest = sorted(events, key=lambda event: -event.peak_score)[:5]
+    for event in sorted(highest, key=lambda event: event.first_frame):
+        log.info("  %.1f-%.1f s: %s", event.first_time, event.last_time, event.description)
+
+
+def detect_live(setup: Setup, address: str, out: Path, patience: float) -> int:
+    """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
+    unopened = setup.clip("the source")
+    warm_up(setup.model, unopened)
+    given = setup.fps is not None
+    source = LiveSource(address, unopened.name, unopened.fps, patience, unopened.ignore, given)
+    frames = iter(source)
+    first = next(frames)
+    size = checked_size(first.image, unopened.name)
+    name = source.name = _new_folder(out)
+    clip = replace(setup.clip(name, size), fps=source.fps)
+    with (
+        _stopping(source.stop),
+        ClipResults(out, setup.model, clip, ReportOptions(video=False), live=True) as results,
+    ):
+        monitor = setup.monitor(clip, results, JsonLines(clip, source.wall_time))
+        log.info("%s: alarms come up to %.1f s late. Ctrl-C stops.", name, monitor.delay)
+        try:
+            for frame in itertools.chain([first], frames):
+                monitor.push([frame])
+        finally:
+            monitor.finish(source.clock.notes)
+    if source.gave_up:
+        log.error("%s did not come back; its results so far are kept", name)
+    return int(source.gave_up)
+
+
+def _new_folder(out: Path) -> str:
+    """A live recording cannot be made again, so no two share a folder, even if begun at once."""
+    out.mkdir(parents=True, exist_ok=True)
+    number = 0
+    while True:
+        try:
+            (out / f"stream-{number}").mkdir()
+        except FileExistsError:
+            number += 1
+        else:
+            return f"stream-{number}"
+
+
+@contextmanager
+def _stopping(stop: Flag) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM ends the stream between frames; a second acts as usual."""
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        stop.set()
+        restore()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        restore()

@@ -1,0 +1,184 @@
+"""One source's frames to scores and events, for files, streams and pushed frames alike."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
+from vadjax.core.footage import Footage, SourceFrames
+from vadjax.scoring.alarms import AlarmRule
+from vadjax.scoring.events import Event, EventFinder, Sink
+from vadjax.scoring.loop import Scored, Scorer
+from vadjax.scoring.model import Model
+from vadjax.sensors import sensors_for
+from vadjax.sensors.interface import SENSOR_DELAY_SECONDS
+from vadjax.sensors.measuring import as_trained, observe
+from vadjax.sensors.observer import Observer
+from vadjax.video.frame import Frame
+from vadjax.video.sizes import reduced_size, resized
+from vadjax.video.views import SAME_SCENE, first_frame, view_of
+
+log = logging.getLogger(__name__)
+
+# The scene is reported as another one after this many looks in a row, a second apart.
+_STRANGE_LOOKS = 3
+_OTHER_SCENE = "This does not look like the scene that was learnt, so its scores may mislead."
+_WARM_UP_FRAMES = 60
+
+
+class Monitor:
+    """Measures at training's size and rate, and tells its sinks in the source's own terms.
+
+    Attributes:
+        delay: The most seconds by which a result follows its frame; None if it awaits the end.
+    """
+
+    def __init__(self, model: Model, clip: Clip, sinks: Sequence[Sink]) -> None:
+        self._model, self._sinks, self._sensors = model, sinks, sensors_for(model.method.needs)
+        for sensor in self._sensors:
+            sensor.check(clip, model.config, model.classes)
+        scene = model.scenes.get(clip.scene)
+        like = scene or clip
+        self._clip = as_trained(clip, like.size, like.fps, model.config, self._sensors)
+        self._scene_check = SceneCheck(clip.name, scene.views if scene else np.zeros(0))
+        self._scorer = Scorer(model, self._clip)
+        self._finder = EventFinder(
+            model.cues, AlarmRule.at(model.config, clip.fps).merge_frames, clip.fps
+        )
+        late = self._scorer.delay
+        self.delay = None if late is None else SENSOR_DELAY_SECONDS + late / self._clip.fps
+        self._keeps_images = late is not None and any(sink.wants_images for sink in sinks)
+        # The source's frames that have no result yet, and how many have.
+        self._waiting: list[SourceFrames] = []
+        self._images: list[np.ndarray] = []
+        self._released = 0
+
+    @property
+    def event(self) -> Event | None:
+        """The alarm that is going on, if there is one."""
+        return self._finder.current
+
+    def read(self, keep: bool = False) -> None:
+        """Goes through a stored clip. With `keep`, its measurements stay in the cache."""
+        model, clip = self._model, self._clip
+        for chunk in observe(clip, model.config, model.method.needs, keep, self._see):
+            self._score(chunk)
+        if clip.video and not self._scene_check.looks:
+            self._scene_check.see(first_frame(clip.source))
+        self._end(chunk.damage)
+
+    @cached_property
+    def observer(self) -> Observer:
+        """The loop for a live source."""
+        clip, config = self._clip, self._model.config
+        # A detector would take a frame that fills in for one in which all have stopped.
+        fills = not any(kind.is_apart(clip, config) for kind in self._sensors)
+        return Observer(clip, {kind: kind.open(clip, config) for kind in self._sensors}, fills)
+
+    def push(self, frames: Sequence[Frame]) -> None:
+        """Takes a live source's next frames, of any size."""
+        self._see(frames)
+        self._score(self.observer.push(frames))
+
+    def finish(self, damage: Iterable[str] = ()) -> None:
+        """Ends a live source."""
+        self._score(self.observer.flush())
+        self.observer.close()
+        self._end(damage)
+
+    def _see(self, frames: Sequence[Frame]) -> None:
+        for frame in frames:
+            self._scene_check.see(frame)
+            if self._keeps_images:
+                self._images.append(resized(frame.image, reduced_size(self._clip.source.size)))
+
+    def _score(self, chunk: Footage) -> None:
+        self._waiting.append(chunk.source_frames())
+        if len(chunk) and (scored := self._scorer.push(chunk)):
+            self._release(scored)
+
+    def _end(self, damage: Iterable[str]) -> None:
+        if scored := self._scorer.flush():
+            self._release(scored)
+        self._announce(self._finder.flush())
+        notes = [f"The video {words}." for words in damage]
+        notes += [_OTHER_SCENE] * self._scene_check.verdict()
+        for sink in self._sinks:
+            sink.close(notes)
+
+    def _release(self, scored: Scored) -> None:
+        waiting, first = SourceFrames.join(self._waiting), self._released
+        count = int(np.searchsorted(waiting.frame, scored.frames.frame[-1], side="right"))
+        if not count:
+            return
+        steps, sizes = waiting.frame[:count], (self._clip.size, self._clip.source.size)
+        scored = Scored(
+            replace(scored.frames.renumbered(steps, first), time=waiting.time[:count]),
+            scored.regions.renumbered(steps, first).resized(*sizes),
+            {cue: heat.renumbered(steps, first) for cue, heat in scored.heat.items()},
+            scored.tracks.renumbered(steps, first).resized(*sizes),
+            self._images[:count],
+        )
+        self._waiting, self._images = [waiting[count:]], self._images[count:]
+        self._released += count
+        for sink in self._sinks:
+            sink.frames(scored)
+        self._announce(self._finder.push(scored))
+
+    def _announce(self, changes: list[tuple[str, Event]]) -> None:
+        for change, event in changes:
+            for sink in self._sinks:
+                sink.event(change, event)
+
+
+class SceneCheck:
+    """Notices a picture that is unlike every view of the scene in training."""
+
+    def __init__(self, name: str, views: np.ndarray) -> None:
+        self._name, self._views, self._due = name, views, -math.inf
+        self.looks = self._strange = 0
+        self._reported = False
+
+    def see(self, frame: Frame) -> None:
+        if frame.time < self._due or not len(self._views):
+            return
+        self._due, self.looks = frame.time + 1, self.looks + 1
+        strange = (self._views @ view_of(frame.image)).max() < SAME_SCENE
+        self._strange = self._strange + 1 if strange else 0
+        if self._strange == _STRANGE_LOOKS:
+            self._report()
+
+    def verdict(self) -> bool:
+        if 0 < self.looks == self._strange:
+            self._report()
+        return self._reported
+
+    def _report(self) -> None:
+        if not self._reported:
+            log.warning(
+                "%s does not look like the scene that was learnt, so its scores may mislead; "
+                "train on footage from this camera",
+                self._name,
+            )
+        self._reported = True
+
+
+def warm_up(model: Model, clip: Clip) -> None:
+    """Readies a model for live input: what has to be compiled is, before real frames wait."""
+    if model.method.delay(clip.fps) is None:
+        raise InputError(f"{model.config.method} needs whole clips here, so it cannot score live")
+    scene = model.scene(clip.scene)
+    blind = replace(model, scenes={clip.scene: scene._replace(views=scene.views[:0])})
+    monitor, (width, height) = Monitor(blind, clip, []), reduced_size(scene.size)
+    # A textured figure crosses a plain ground, which every cue has something to say about.
+    figure = np.random.default_rng(0).integers(0, 80, (height // 4, width // 12, 3), np.uint8)
+    for number, left in enumerate(np.linspace(0, width // 2, _WARM_UP_FRAMES).astype(int)):
+        image = np.full((height, width, 3), 160, np.uint8)
+        image[height // 3 :, left:][: len(figure), : figure.shape[1]] = figure
+        monitor.push([Frame(number, number / clip.fps, image)])
+    monitor.finish()
