@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from tests import shapes
+
+shapes.install()
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
