@@ -22,6 +22,7 @@ class Regions(Rows):
     Attributes:
         cue: What gave the score.
         measure: What `ratio` is of, such as "speed". The cue's wording has an entry for it.
+        kind: What happened, such as "fall". If empty, the cue's own kind.
         ratio: That quantity over what is normal there, or NaN.
         outline: The observed outline as `SKETCH_POINTS` pixels from the box's corner, or NaN.
         expected: The outline that the model expected, likewise.
@@ -33,6 +34,7 @@ class Regions(Rows):
     category: np.ndarray
     cue: np.ndarray
     measure: np.ndarray
+    kind: np.ndarray
     ratio: Float[np.ndarray, " row"]
     outline: Float[np.ndarray, "row point 2"]
     expected: Float[np.ndarray, "row point 2"]
@@ -48,6 +50,7 @@ class Regions(Rows):
         track: ArrayLike = NO_TRACK,
         category: ArrayLike = "object",
         measure: ArrayLike = "speed",
+        kind: ArrayLike = "",
         ratio: ArrayLike = np.nan,
         outline: ArrayLike = np.nan,
         expected: ArrayLike = np.nan,
@@ -66,6 +69,7 @@ class Regions(Rows):
             category=column(category, str),
             cue=column(cue, str),
             measure=column(measure, str),
+            kind=column(kind, str),
             ratio=column(ratio, np.float32),
             outline=column(outline, np.float16, SKETCH_POINTS, 2),
             expected=column(expected, np.float16, SKETCH_POINTS, 2),

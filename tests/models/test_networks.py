@@ -59,7 +59,7 @@ def test_jvp_and_grad_agree_with_differences(name):
 
     def along(step):
         moved = jax.tree.map(lambda w, d: w + step * d, model, direction)
-        return (moved(batch) ** 2).sum()
+        return (moved(jax.numpy.asarray(batch)) ** 2).sum()
 
     forward = jax.jit(lambda step: jax.jvp(along, (step,), (1.0,)))
     backward = float(value_and_gradient(model, batch)[1] @ ravel_pytree(direction)[0])

@@ -11,6 +11,8 @@ from vadjax.preprocess.state import flattened, nested
 from vadjax.sensors.camera import STILL
 from vadjax.tracks.tracing import cut
 
+BLANK = np.zeros((4, 4, 3), np.uint8)
+
 
 def found(*objects):
     """Detections of 20x50 pixels from (x, score, category)."""
@@ -21,7 +23,8 @@ def found(*objects):
 def identities(frames, camera=STILL):
     tracker = BotSort(10, 0.7)
     return [
-        tracker.update(at, found(*seen), None, camera)[1].tolist() for at, seen in enumerate(frames)
+        tracker.update(at, found(*seen), BLANK, camera)[1].tolist()
+        for at, seen in enumerate(frames)
     ]
 
 

@@ -20,6 +20,8 @@ _FOLDERS = ("data.root", "data.tracks", "extract.dir")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _CODE = ("method", "motion.feature")
 _METHODS = ("method", "fusion.cues")
+# The value that does what vadjax did before it had the setting, where that is not the default.
+_BEFORE_THEY_WERE_SETTINGS: dict[str, Any] = {}
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -37,8 +39,9 @@ def load_config(
 
 
 def restore_config(stored: Mapping[str, Any]) -> ConfigDict:
-    """The config that `to_dict` and JSON stored. Settings added since keep their defaults."""
+    """The config that `to_dict` and JSON stored. Settings added since keep its behaviour."""
     config = default_config()
+    config.update_from_flattened_dict(_BEFORE_THEY_WERE_SETTINGS)
     with config.unlocked():
         config.update(ConfigDict(_as_tuples(stored)))
     return config

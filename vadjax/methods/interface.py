@@ -27,19 +27,23 @@ class Cue(NamedTuple):
     Attributes:
         name: What its regions are called, unless `fusion.cues` gives them another name.
         words: The cause of its events. By default "unusual <name>".
-        wording: By a region's `measure`, better words, with a place for its `ratio`.
+        wording: By a region's `measure`, better words, which may have a place for its `ratio`.
+        kind: The kind of its events, where its regions name none.
         prior: The raw score at which it alarms, for a cue that normal footage seldom stirs. Such
             a cue is not calibrated, and has no say in the threshold.
         patches: Whether its regions are parts of the picture, and not objects.
         vouches: Whether its score of an object adds to that of a patch with the object in it.
+        mutes: Whether its alarm means that the other cues cannot be believed meanwhile.
     """
 
     name: str
     words: str = ""
     wording: Mapping[str, str] = MappingProxyType({})
+    kind: str = "unusual"
     prior: float | None = None
     patches: bool = False
     vouches: bool = False
+    mutes: bool = False
 
 
 class Method(Protocol):

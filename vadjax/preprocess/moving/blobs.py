@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from jaxtyping import Float
 
 from vadjax.preprocess.moving.background import Mask
 from vadjax.tracks.boxes import Boxes
@@ -41,7 +42,7 @@ def _side_by_side(piece: np.ndarray, mask: Mask) -> list[tuple[int, int, int, in
     return boxes or [(left, top, left + width, top + height)]
 
 
-def _stacked(boxes: Boxes) -> Boxes:
+def _stacked(boxes: Boxes) -> Float[np.ndarray, "joined 4"]:
     """Joins a small blob to a larger one just above or below it, as legs to a body."""
     if len(boxes) < 2:
         return boxes
