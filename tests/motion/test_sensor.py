@@ -45,6 +45,14 @@ def test_speed_is_in_pixels_a_second(step, fps):
     assert not blocks.feature[:, :8].any()
 
 
+@pytest.mark.parametrize(
+    ("x", "y", "heading"), [(2, 2, 32), (0, 3, 64), (-3, 0, 128), (0, -3, 192)]
+)
+def test_the_heading_is_where_a_thing_goes(x, y, heading):
+    blocks = sensed([with_thing(texture(0), 100 + x * k, 100 + y * k) for k in range(2)])
+    np.testing.assert_allclose(blocks.heading[1][THING], heading, atol=3)
+
+
 def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
     pictures = [
         with_thing(np.zeros((240, 320, 3), np.uint8), 99 + 7 * k, 99, (12, 12)) for k in (0, 1)

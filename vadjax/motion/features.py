@@ -1,16 +1,19 @@
 """Block features. Any function like these can be named in `config.motion.feature`."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
+from vadjax.motion.table import HEADINGS
 from vadjax.video.picture import Grey, Mask
 from vadjax.video.sizes import Size
 
 
-class Motion(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Motion:
     """One frame at the working size, with the camera's motion taken out.
 
     Attributes:
@@ -27,6 +30,15 @@ class Motion(NamedTuple):
     def block_mean(self, pixels: np.ndarray) -> Float[np.ndarray, "down across ..."]:
         return block_mean(pixels, (self.occupancy.shape[1], self.occupancy.shape[0]))
 
+    @cached_property
+    def foreground_flow(self) -> Float[np.ndarray, "down across 2"]:
+        """Each block's mean flow, with its background taken to stand still."""
+        return self.block_mean(cv2.copyTo(self.flow, self.foreground.view(np.uint8)))
+
+    def heading(self) -> UInt8[np.ndarray, "down across"]:
+        turns = np.arctan2(self.foreground_flow[..., 1], self.foreground_flow[..., 0]) / (2 * np.pi)
+        return np.rint(turns * HEADINGS).astype(np.int16).astype(np.uint8)
+
 
 def block_mean(pixels: np.ndarray, grid: Size) -> Float[np.ndarray, "down across ..."]:
     return cv2.resize(np.asarray(pixels, np.float32), grid, interpolation=cv2.INTER_AREA)
@@ -42,5 +54,4 @@ def speed(motion: Motion) -> Float[np.ndarray, "down across"]:
 
     It is scaled by the fourth root of the occupancy, since a few pixels are weak evidence.
     """
-    moving = cv2.copyTo(motion.flow, motion.foreground.view(np.uint8))
-    return np.linalg.norm(motion.block_mean(moving), axis=-1) / (motion.occupancy + 1e-3) ** 0.75
+    return np.linalg.norm(motion.foreground_flow, axis=-1) / (motion.occupancy + 1e-3) ** 0.75

@@ -1,6 +1,7 @@
 """Frames to block features: compensation, foreground, optical flow, occupancy."""
 
 import math
+from dataclasses import fields
 from typing import Any
 
 import cv2
@@ -67,6 +68,10 @@ class BlockSensor(Sensor):
         name = feature.rpartition(":")[2]
         return settings | {"version": cls.version, "feature": name, "code": code}
 
+    @classmethod
+    def cache_key(cls, clip: Clip, config: ConfigDict) -> dict[str, Any]:
+        return cls.settings(config) | {"columns": [column.name for column in fields(Blocks)]}
+
     def __init__(self, clip: Clip, config: ConfigDict) -> None:
         super().__init__(clip, config)
         self.grid = across, down = block_grid(clip.size, config)
@@ -77,7 +82,8 @@ class BlockSensor(Sensor):
         self.ignored = ~watched(clip, self.size, margin=1) if clip.ignore else None
         self.feature = load_object(self.config.motion.feature)
         self.flow = flow_estimator()
-        self.at_rest = self.latest = np.zeros((2, 1, down, across), np.float32)
+        nothing = np.zeros((1, down, across), np.float32)
+        self.at_rest = self.latest = nothing, nothing, nothing.astype(np.uint8)
         self.previous: tuple[float, Grey] | None = None
         # When the last picture was taken, and how long after the one before.
         self.time, self.step = math.inf, 0.0
@@ -118,7 +124,8 @@ class BlockSensor(Sensor):
 
     def _measure(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine, seconds: float
-    ) -> Float[np.ndarray, "2 1 down across"]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns of this frame's row."""
         still = np.array_equal(camera, STILL)
         if still and _is_cut(grey, previous):
             self.background = None
@@ -156,7 +163,7 @@ class BlockSensor(Sensor):
                 f"{self.config.motion.feature} must give a finite number of 0 or more for each "
                 f"block, in an array of shape {self.grid[::-1]}"
             )
-        return np.stack([feature, motion.occupancy])[:, None]
+        return feature[None], motion.occupancy[None], motion.heading()[None]
 
     def _foreground(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float

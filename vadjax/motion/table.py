@@ -1,13 +1,16 @@
 """The block features of a clip."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
 from vadjax.core.rows import Rows
 
 MIN_OCCUPANCY = 0.035  # Sensor noise alone fills a pixel or two of a block.
+HEADINGS = 256  # In a full turn.
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +20,18 @@ class Blocks(Rows):
     Attributes:
         feature: The block's feature, by default its optical flow magnitude.
         occupancy: The share of the block that is foreground.
+        heading: Where that foreground goes, in `HEADINGS`: 0 is right, and 64 is down. It means
+            nothing in an empty block, and is 0 throughout in a table that is made without it.
     """
 
     feature: Float[np.ndarray, "row down across"]
     occupancy: Float[np.ndarray, "row down across"]
+    heading: UInt8[np.ndarray, "..."] = field(default_factory=lambda: np.zeros((), np.uint8))
+
+    def __post_init__(self) -> None:
+        if not self.heading.ndim:
+            object.__setattr__(self, "heading", np.broadcast_to(self.heading, self.feature.shape))
+
+    @classmethod
+    def picked(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return super().picked({"heading": np.zeros((), np.uint8), **arrays})
