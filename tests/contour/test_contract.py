@@ -148,7 +148,7 @@ def test_a_saved_run_scores_the_same(fitted, tmp_path, monkeypatch):
     monkeypatch.setattr(fitted.method, "fit", lambda *_: fitted.state)
     normal = [walkers(count=20, length=20)]
     model = fit_model(fitted.config, fitted.method, normal)
-    runs.claim(tmp_path, fitted.config, model.digest)
+    runs.claim(tmp_path, fitted.config, model.digest, {})
     runs.save_model(tmp_path, model)
     loaded = runs.load_model(tmp_path)
     regions = scored(loaded.method, loaded.state, FOOTAGE)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Shaped
 from ml_collections import ConfigDict
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -66,7 +66,7 @@ def expected(
     return level + config.arima.trust * (np.maximum(forecast, 0) - level)
 
 
-def on_grid(blocks: Float[np.ndarray, "... down across"], grid: Size) -> np.ndarray:
+def on_grid(blocks: Shaped[np.ndarray, "... down across"], grid: Size) -> np.ndarray:
     """The nearest blocks on another grid, for clips of one scene that differ in shape."""
     if blocks.shape[-2:] == grid[::-1]:
         return blocks
