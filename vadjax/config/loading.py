@@ -10,12 +10,12 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from vadjax.config import arima, contour, data, detector, extract, methods
+from vadjax.config import arima, camera, contour, data, detector, direction, extract, methods
 from vadjax.core.errors import InputError, suggestion
 from vadjax.core.plugins import anchored_spec, load_object
 from vadjax.core.storage import user_path
 
-_PARTS = (detector, data, extract, contour, arima)
+_PARTS = (detector, data, extract, contour, arima, camera, direction)
 _FOLDERS = ("data.root", "data.tracks", "extract.dir")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _CODE = ("method", "motion.feature")

@@ -13,6 +13,8 @@ METHODS = {
     FUSION: ("vadjax.methods.fusion:build", "fusion"),
     "kinematics": ("vadjax.methods.kinematics:build", "kinematics"),
     "arima": ("vadjax.methods.differencing:build", "arima"),
+    "camera": ("vadjax.methods.camera:build", "camera"),
+    "direction": ("vadjax.methods.direction:build", "direction"),
     **dict.fromkeys(CONTOUR_MODELS, ("vadjax.methods.contour:build", "contour")),
 }
 # Cues that go by another name than their method's.

@@ -61,8 +61,9 @@ def describe(cues: Mapping[str, Cue], name: str, measure: str, ratio: float, cat
         return f"a class never seen in training: {category}"
     # A patch may be explained by the measure of another cue.
     for cue in (cues.get(name), *cues.values()):
-        if cue and measure in cue.wording and ratio >= _NOTABLE_RATIO:
-            return cue.wording[measure].format(ratio)
+        words = cue and cue.wording.get(measure)
+        if words and (ratio >= _NOTABLE_RATIO or "{" not in words):
+            return words.format(ratio)
     return cues.get(name, Cue(name)).words or f"unusual {name}"
 
 

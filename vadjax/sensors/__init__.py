@@ -16,6 +16,7 @@ SENSORS = {
     "boxes": "vadjax.preprocess.presets:Boxes",
     "outlines": "vadjax.preprocess.presets:Outlines",
     "blocks": "vadjax.motion.sensor:BlockSensor",
+    "glances": "vadjax.sensors.glances:GlanceSensor",
 }
 
 

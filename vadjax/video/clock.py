@@ -179,7 +179,7 @@ class Clock:
             self._count("repeat", time)
             self._repeated, self._even_period = time, 0.0
         self._number += 1
-        return Frame(self._number - 1, time, shot.image, shot.repeat, shot.cut)
+        return Frame(self._number - 1, time, shot.image, shot.repeat, shot.cut, self._frozen)
 
     def _count(self, kind: str, time: float, seconds: float = 0.0) -> None:
         first, before = self._seconds.get(kind, (max(time - self._origin, 0.0), 0.0))

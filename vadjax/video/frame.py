@@ -12,6 +12,7 @@ class Frame(NamedTuple):
     Attributes:
         repeat: It brings no new picture, although the scene has moved on.
         cut: It does not follow on from the frame before, so no motion lies between them.
+        frozen: The picture has stood still for a while, as a scene at rest does not.
     """
 
     number: int
@@ -19,3 +20,4 @@ class Frame(NamedTuple):
     image: UInt8[np.ndarray, "height width 3"]
     repeat: bool = False
     cut: bool = False
+    frozen: bool = False

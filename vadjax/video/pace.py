@@ -48,7 +48,9 @@ class Pace:
             self._due += missed * period
             for count in range(1, missed * self._fills + 1):
                 time = last.time + (frame.time - last.time) * count / (missed + 1)
-                steps.append(Frame(last.number + count, time, last.image, repeat=True))
+                steps.append(
+                    last._replace(number=last.number + count, time=time, repeat=True, cut=False)
+                )
         self._last = frame._replace(number=self.steps + len(steps), cut=self._cut)
         self._due, self._cut, self.steps = self._due + period, False, self._last.number + 1
         return [*steps, self._last]
