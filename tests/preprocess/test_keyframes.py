@@ -79,6 +79,7 @@ def test_frames_between_key_frames_are_filled_in_whatever_the_batches(batches):
     detected, tables, state, first = [], [], {}, 0
 
     def detect(frames):
+        frames = [int(image[0, 0, 0]) for image in frames]
         detected.extend(frames)
         return [found((4 * at, 0.9, "person"), *[(150, 0.9, "dog")] * (at >= 6)) for at in frames]
 
@@ -89,7 +90,7 @@ def test_frames_between_key_frames_are_filled_in_whatever_the_batches(batches):
         keys = KeyFrames(Clip("a", 25, (200, 99)), BotSort(25, 0.7), stride=3)
         if state:
             keys.restore(nested(state))
-        frames = list(range(first, first + length))
+        frames = [BLANK + at for at in range(first, first + length)]
         tables.append(keys.advance(first, frames, [STILL] * length, detect, segment, Counter()))
         state, first = flattened(**keys.state()), first + length
     rows = Tracks.join(tables)

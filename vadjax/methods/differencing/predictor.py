@@ -50,8 +50,8 @@ def forecast_filters(
 
 
 def forecast(
-    filters: Float[np.ndarray, "*series tap"], history: Float[np.ndarray, "*series time"]
-) -> Float[np.ndarray, "*series"]:
+    filters: Float[np.ndarray, "... tap"], history: Float[np.ndarray, "... time"]
+) -> Float[np.ndarray, "..."]:
     """The next value after each history, whose newest value is its last."""
     return np.vecdot(filters[..., :-1], history[..., 1 - filters.shape[-1] :]) + filters[..., -1]
 
