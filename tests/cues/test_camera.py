@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+import vadjax
 from vadjax.config import default_config, load_config
 from vadjax.core.clip import Clip
 from vadjax.core.footage import Footage
@@ -17,6 +18,7 @@ from vadjax.regions import Findings
 from vadjax.sensors.glances import Glances, GlanceSensor
 from vadjax.video.clock import Clock
 from vadjax.video.frame import Frame
+from vadjax.video.write import video_writer
 
 SIZE, FPS = (320, 180), 4.0
 CLIP = Clip("plaza", FPS, SIZE)
@@ -177,3 +179,16 @@ def test_likeness_anywhere_is_the_best_correlation_of_any_large_overlap():
     expected = np.corrcoef(other[:-5, 9:].ravel(), one[5:, :-9].ravel())[0, 1]
     views = [Views(it[None], np.zeros((1, 2, 8, 8)), np.zeros(1)) for it in (one, other)]
     assert likeness_anywhere(*views) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_saved_run_names_a_freeze_in_a_video_of_another_rate(tmp_path):
+    images = pictures(2, fps=10)
+    videos = {"normal": (pictures(1), FPS), "new": (images[:30] + [images[29]] * 60, 10)}
+    for name, (shown, fps) in videos.items():
+        with video_writer(tmp_path / f"{name}.mp4", fps, SIZE) as append:
+            for image in shown:
+                append(image)
+    config = load_config(None, {"fusion.cues": "camera,direction"})
+    vadjax.fit(tmp_path / "normal.mp4", config).save(tmp_path / "run")
+    events = vadjax.load(tmp_path / "run").score(tmp_path / "new.mp4").events
+    assert [it.description for it in events if it.cue == "camera"] == ["the picture is frozen"]

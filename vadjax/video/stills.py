@@ -148,7 +148,8 @@ class Freezes:
             return False
         if shot.stamp - self.since > LONGEST_REPEAT_SECONDS:
             stirs = shot.peak > 2 or shot.spread > 0.05
-            self._stirring = max(self._stirring + (1 if stirs else -0.5), 0)
+            # Noise stirs most frames; a codec that refines a frozen picture, every few.
+            self._stirring = max(self._stirring + (1 if stirs else -1), 0)
         _, inner, amount, _ = self._before[-1]
         moves = shot.peak >= MOVED and not _refines(shot.peak, inner)
         if moves or self._stirring > _WITNESSES or (self._hushed and shot.spread):
