@@ -8,6 +8,8 @@ COMMANDS = {
     "demo": "learn a synthetic scene and find its anomalies",
     "train": "learn what is normal, and set the alarm threshold",
     "detect": "score files, frame folders, a camera or a stream",
+    "watch": "watch cameras for weeks: keep their events, and send messages",
+    "dismiss": "tell a watched camera that an event was nothing",
     "evaluate": "measure a run, or anyone's predictions, against a benchmark",
     "extract": "turn videos into tracks ahead of training",
     "sweep": "train several seeds or models, and compare them with the paper",

@@ -21,7 +21,8 @@ def _detect(flags: argparse.Namespace) -> int:
     from vadjax.report.page import finished_clips, write_page
     from vadjax.runs.folder import load_model
     from vadjax.video.live import is_live
-    from vadjax.watch.detection import Setup, detect_files, detect_live
+    from vadjax.watch.detection import Setup, detect_files
+    from vadjax.watch.stream import detect_live
 
     live = [text for text in flags.inputs if is_live(text) and not Path(text).exists()]
     if live and len(flags.inputs) > 1:
@@ -30,7 +31,9 @@ def _detect(flags: argparse.Namespace) -> int:
     sinks = list(map(load_object, flags.sink))
     setup = Setup(model, model.scene_name(flags.scene), flags.fps, flags.tracks, sinks)
     if live:
-        failures = detect_live(setup, live[0], flags.out, flags.reconnect_seconds)
+        failures = detect_live(
+            setup, live[0], flags.out, flags.reconnect_seconds, flags.certificate
+        )
     else:
         index, count = flags.shard
         sources = name_inputs(flags.inputs)[index::count]
@@ -61,6 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="S",
         help="how long to wait for a lost stream; default: until stopped",
     )
+    add("--certificate", metavar="FILE|any", help="the stream's own TLS certificate, to trust it")
     parser.add_shard_flag()
     parser.add_report_flags()
     return run_command(parser, _detect, argv)

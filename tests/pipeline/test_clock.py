@@ -88,7 +88,7 @@ def test_a_stream_may_come_back_at_another_rate(run, pictures, clean, tmp_path, 
             self.end_headers()
             self.wfile.write(recordings.pop().read_bytes() if recordings else b"")
 
-    monkeypatch.setattr("vadjax.video.live.MAX_LAG_SECONDS", 600)
+    monkeypatch.setattr("vadjax.video.connection.MAX_LAG_SECONDS", 600)
     with HTTPServer(("127.0.0.1", 0), Camera) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/"

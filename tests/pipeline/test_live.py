@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from tests.pipeline.scene import command, events, film, run_detect, scores
-from vadjax.video import live
+from vadjax.video import connection
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +62,7 @@ def assert_no_password(out, *texts):
 
 
 def test_a_stream_gives_the_scores_of_its_file(run, recording, tmp_path, capfd, monkeypatch):
-    monkeypatch.setattr(live, "MAX_LAG_SECONDS", 600)
+    monkeypatch.setattr(connection, "MAX_LAG_SECONDS", 600)
     assert run_detect(run, tmp_path, recording) == 0
     for _ in range(2):
         with camera(recording.read_bytes(), 1) as url:
@@ -107,27 +107,8 @@ def test_a_source_that_does_not_open_gets_one_line_without_its_password(run, tmp
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]
         for url in (refusing, f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}/", f"file://{PASSWORD}"):
-            assert run_detect(run, tmp_path / "out", url) == 1
+            assert run_detect(run, tmp_path / "out", url, "--reconnect-seconds=0") == 1
             (line,) = capfd.readouterr().err.splitlines()
             assert line.startswith("error: the source")
             assert PASSWORD not in line
     assert not (tmp_path / "out").exists()
-
-
-def test_frames_are_skipped_when_scoring_falls_behind(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(live.time, "time", lambda: clock[0])
-    monkeypatch.setattr(live.time, "monotonic", lambda: clock[0])
-
-    def frames(self):
-        for number in range(600):
-            clock[0] = max(clock[0], number / 10)
-            yield number / 10, np.zeros((16, 16, 3), np.uint8), False
-
-    monkeypatch.setattr(live.LiveSource, "_stream", frames)
-    lags = []
-    for frame in live.LiveSource("rtsp://camera", "slow", 10.0, 0):
-        lags.append(clock[0] - frame.time)
-        clock[0] += 0.2
-    assert live.MAX_LAG_SECONDS - 1 < max(lags) <= live.MAX_LAG_SECONDS + 1e-6
-    assert 250 < len(lags) < 400

@@ -103,15 +103,15 @@ def test_a_damaged_or_foreign_folder_is_named_and_left_out(tmp_path, caplog, nam
 
 
 def test_a_slow_shard_does_not_write_over_a_newer_page(tmp_path, monkeypatch):
-    render, listed, resume = page_module._render, threading.Event(), threading.Event()
+    render, listed, resume = page_module.render, threading.Event(), threading.Event()
 
-    def held_once(**content):
+    def held_once(template, **content):
         if not listed.is_set():
             listed.set()
             resume.wait()
-        return render(**content)
+        return render(template, **content)
 
-    monkeypatch.setattr(page_module, "_render", held_once)
+    monkeypatch.setattr(page_module, "render", held_once)
     slow, quick = (threading.Thread(target=written, args=[tmp_path]) for _ in range(2))
     write_clip(tmp_path, "a", scored(bumps(9)))
     slow.start()

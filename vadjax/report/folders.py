@@ -10,6 +10,7 @@ import numpy as np
 
 from vadjax.report.overlay import POSTER, VIDEO
 from vadjax.report.results import EVENTS, FACTS, REGIONS, SCORES
+from vadjax.report.stream import WALL_TIME
 from vadjax.scoring.events import Event
 
 # What a folder raises when its files are damaged, or another program's.
@@ -25,13 +26,16 @@ def read_clip(folder: Path, out: Path, points: int) -> dict[str, Any]:
     facts = json.loads((folder / FACTS).read_bytes())
     fps, threshold = float(facts["fps"]), float(facts["threshold"])
     width, height = map(int, facts["size"])
-    time, score = _scores(folder / SCORES)
-    if min(fps, width, height) <= 0 or threshold < 0 or len(score) < facts["frames"]:
+    frame, time, score = _scores(folder / SCORES)
+    frames = int(frame[-1]) + 1 if len(frame) else 0
+    if min(fps, width, height) <= 0 or threshold < 0 or frames < facts["frames"]:
         raise ValueError(f"{FACTS} does not describe {SCORES}")
-    step = max(-(-len(score) // points), 1)
-    starts = np.arange(0, len(score), step)
-    steady = np.allclose(time, np.arange(len(time)) / fps, rtol=0, atol=_STEADY_SECONDS)
+    step = max(-(-frames // points), 1)
+    # A long stream keeps only some of its frames.
+    starts = np.searchsorted(frame, np.arange(0, frames, step))
+    steady = np.allclose(time, frame / fps, rtol=0, atol=_STEADY_SECONDS)
     events = json.loads((folder / EVENTS).read_bytes())
+    events = [{key: event[key] for key in event if key != WALL_TIME} for event in events]
     clip = {
         "name": str(facts["name"]),
         "scene": str(facts["scene"]),
@@ -41,7 +45,7 @@ def read_clip(folder: Path, out: Path, points: int) -> dict[str, Any]:
         "anonymized": bool(facts["anonymized"]),
         "truth": _pairs(facts["truth"], int),
         "notes": [str(note) for note in facts["notes"]],
-        "frames": len(score),
+        "frames": frames,
         "seconds": float(time[-1] + 1 / fps) if len(time) else 0.0,
         "peak": float(score.max(initial=0)),
         "step": step,
@@ -62,7 +66,9 @@ def read_clip(folder: Path, out: Path, points: int) -> dict[str, Any]:
 def _scores(path: Path) -> np.ndarray:
     # A stream that stops at once leaves only the header, which NumPy warns about.
     with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
-        return np.loadtxt(file, delimiter=",", skiprows=1, usecols=(1, 2), ndmin=2).T
+        # A full disk may cut the last line short.
+        lines = (line for line in file if line.endswith(b"\n") or line.count(b",") == 3)
+        return np.loadtxt(lines, delimiter=",", skiprows=1, usecols=(0, 1, 2), ndmin=2).T
 
 
 def _event(event: Event) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from vadjax.report import drawing
 from vadjax.report.options import ReportOptions
 from vadjax.scoring.loop import Scored
 from vadjax.video.read import read_frames
-from vadjax.video.sizes import REDUCED_SIDE, resized
+from vadjax.video.sizes import REDUCED_SIDE, Size, resized
 from vadjax.video.write import video_writer
 
 VIDEO, POSTER = "video.mp4", "poster.jpg"
@@ -24,40 +24,52 @@ VIDEO, POSTER = "video.mp4", "poster.jpg"
 _MOST_ENLARGED = 1.5
 
 
+def video_size(clip: Clip) -> Size:
+    scale = min(REDUCED_SIDE / max(clip.size), _MOST_ENLARGED)
+    width, height = (max(round(side * scale / 2), 1) * 2 for side in clip.size)
+    return width, height
+
+
+def overlaid(
+    image: drawing.Picture | None, scored: Scored, frame: int, clip: Clip, threshold: float
+) -> drawing.Picture:
+    """A frame's results on a copy of its image or, with none, as silhouettes on a plain ground."""
+    size, tracks = video_size(clip), scored.tracks.between(frame, frame + 1)
+    if image is None:
+        picture = np.full((*size[::-1], 3), drawing.GROUND, np.uint8)
+    else:
+        picture = resized(image, size).copy()
+    maps = (heat.between(frame, frame + 1).score for heat in scored.heat.values())
+    for share in (blocks / max(threshold, 1e-9) for blocks in chain(*maps)):
+        if image is None and not len(tracks):
+            drawing.draw_activity(picture, share)
+        drawing.draw_heat(picture, share)
+    factor = np.divide(size, clip.size)
+    (drawing.draw_silhouettes if image is None else drawing.draw_outlines)(picture, tracks, factor)
+    if scored.frames.alarm[frame - scored.frames.frame[0]]:
+        drawing.draw_alarm(picture, scored.regions.between(frame, frame + 1), factor)
+    return picture
+
+
 @contextmanager
 def overlay_video(
     folder: Path, clip: Clip, threshold: float, options: ReportOptions
 ) -> Iterator[Callable[[Scored], None]]:
     """Yields a function to call with the clip's results in order. It also keeps the peak frame."""
-    scale = min(REDUCED_SIDE / max(clip.size), _MOST_ENLARGED)
-    width, height = (max(round(side * scale / 2), 1) * 2 for side in clip.size)
-    factor = np.divide((width, height), clip.size)
-    ground = np.full((height, width, 3), drawing.GROUND, np.uint8)
-    draw_tracks = drawing.draw_silhouettes if options.anonymize else drawing.draw_outlines
+    width, height = video_size(clip)
     # Opened only for results that bring no pictures. Scoring has reported any damage.
     frames = read_frames(clip, (width, height), lambda _: None)
-    peak, poster = -np.inf, ground
+    peak, poster = -np.inf, np.full((height, width, 3), drawing.GROUND, np.uint8)
 
     def draw(scored: Scored) -> None:
         nonlocal peak, poster
         rows = scored.frames
         if options.anonymize:
-            images: Iterable[drawing.Picture] = repeat(ground, len(rows))
+            images: Iterable[drawing.Picture | None] = repeat(None, len(rows))
         else:
             images = scored.images or (frame.image for frame in islice(frames, len(rows)))
-        for frame, score, alarm, image in zip(
-            rows.frame, rows.score, rows.alarm, images, strict=True
-        ):
-            picture = resized(image, (width, height)).copy()
-            tracks = scored.tracks.between(frame, frame + 1)
-            maps = (heat.between(frame, frame + 1).score for heat in scored.heat.values())
-            for share in (blocks / max(threshold, 1e-9) for blocks in chain(*maps)):
-                if options.anonymize and not len(tracks):
-                    drawing.draw_activity(picture, share)
-                drawing.draw_heat(picture, share)
-            draw_tracks(picture, tracks, factor)
-            if alarm:
-                drawing.draw_alarm(picture, scored.regions.between(frame, frame + 1), factor)
+        for frame, score, image in zip(rows.frame.tolist(), rows.score, images, strict=True):
+            picture = overlaid(image, scored, frame, clip, threshold)
             if score > peak:
                 peak, poster = score, picture
             append(picture)

@@ -44,7 +44,8 @@ def write_page(
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / PAGE_LOCK), atomic(page) as partial:
         clips, left_out = _ranked_clips(list(folders), out)
-        text = _render(
+        text = render(
+            "report.html",
             clips=clips,
             left_out=left_out,
             model=model,
@@ -72,7 +73,7 @@ def _ranked_clips(folders: list[Path], out: Path) -> tuple[list[dict[str, Any]],
     return clips, left_out
 
 
-def _render(**content: Any) -> str:
+def render(template: str, **content: Any) -> str:
     templates = Environment(
         loader=PackageLoader("vadjax.report"),
         autoescape=True,
@@ -84,4 +85,4 @@ def _render(**content: Any) -> str:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     # Styles and scripts are inlined as they are, without being read as templates.
     templates.globals["source"] = lambda name: (_TEMPLATES / name).read_text("utf-8")
-    return templates.get_template("report.html").render(content)
+    return templates.get_template(template).render(content)

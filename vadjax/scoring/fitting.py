@@ -76,10 +76,17 @@ class Scale:
 
 
 def fit_model(
-    config: ConfigDict, method: Method, normal: Sequence[Footage], workdir: Path | None = None
+    config: ConfigDict,
+    method: Method,
+    normal: Sequence[Footage],
+    workdir: Path | None = None,
+    known: Sequence[Footage] = (),
 ) -> Model:
-    """Calibrates first, so that moments which are not normal stay out of the final fit."""
-    held_out, keeping, state = hold_out(config, method, normal, workdir)
+    """Calibrates first, so that moments which are not normal stay out of the final fit.
+
+    `known` is normal however odd it looks. Every fit sees it, and it has no say in the threshold.
+    """
+    held_out, keeping, state = hold_out(config, method, normal, workdir, known)
     moments = _oddest_moments(Scale(config, method, held_out), held_out)
     cuts = defaultdict(list)
     for footage in (moment.part.footage for moment in moments if moment.odd):
@@ -92,7 +99,7 @@ def fit_model(
     clean = [rest for footage in normal for rest in without(footage, cuts[footage.clip])]
     if method.cross_fit or config.calibration.refit:
         final = method if config.calibration.refit else keeping
-        state = final.fit(clean, workdir and workdir / "final")
+        state = final.fit([*clean, *known], workdir and workdir / "final")
     method = narrowed(method, state)
 
     scale = Scale(config, method, held_out)
@@ -114,7 +121,7 @@ def fit_model(
         threshold = threshold_for(peaks, config.alarm.per_hour)
         views = sample_views([part.clip for part in own_clips])
         scenes[name] = Scene(clip.size, clip.fps, clip.ignore, threshold, peaks, views)
-    classes = {str(name) for part in normal for name in np.unique(part.tracks.category)}
+    classes = {str(name) for part in (*normal, *known) for name in np.unique(part.tracks.category)}
     return Model(
         config=config,
         method=method,

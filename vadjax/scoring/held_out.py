@@ -37,7 +37,11 @@ class HeldOut(NamedTuple):
 
 
 def hold_out(
-    config: ConfigDict, method: Method, normal: Sequence[Footage], workdir: Path | None
+    config: ConfigDict,
+    method: Method,
+    normal: Sequence[Footage],
+    workdir: Path | None,
+    known: Sequence[Footage] = (),
 ) -> tuple[list[HeldOut], Method, State]:
     """The scores; the method, which now keeps its costly cues; and the last fit's state."""
     folds = split(normal, config.calibration.folds, config.calibration.gap)
@@ -50,7 +54,7 @@ def hold_out(
     for fold in tqdm([typical, *others], "calibrating", unit="fold", leave=False, disable=None):
         try:
             with _quiet(method.cross_fit):
-                state = method.fit(fold.fitted, checkpoints)
+                state = method.fit([*fold.fitted, *known], checkpoints)
         except TooLittleData as error:
             shortage = error
             continue

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__
 
 
 def open_container(
-    address: str, options: dict[str, str], timeout: float | None = None
+    address: str, options: dict[str, str], timeout: tuple[float, float] | None = None
 ) -> av.container.InputContainer:
     return av.open(address, "r", options=options, timeout=timeout, **_ANY_TITLE)
 
@@ -62,11 +62,15 @@ def stated_rate(stream: av.VideoStream) -> float | None:
 
 
 def timed_frames(
-    container: av.container.InputContainer, rate: float, complain: Complaint
+    container: av.container.InputContainer,
+    rate: float,
+    complain: Complaint,
+    packets: Iterable[av.Packet] | None = None,
 ) -> Generator[Timed, None, None]:
     """A frame that does not decode is reported, and its neighbour stands in at its time.
 
     Damage smears the frames that are predicted from it, so they are cut off from the sound ones.
+    `packets` are the container's, if another thread reads them.
     """
     decoder = container.streams.video[0].codec_context
     if decoder.name == "h264":
@@ -74,7 +78,7 @@ def timed_frames(
     # B-frames are shown before a frame that they are predicted from.
     early: list[Timed] = []
     smeared = follows = False
-    with closing(_filled(container, rate, complain)) as frames:
+    with closing(_filled(container, packets or container.demux(), rate, complain)) as frames:
         for stamp, frame, lost in frames:
             heals = smeared and frame.key_frame and not (lost or follows)
             cut = not lost and (frame.is_corrupt or heals or (follows and not frame.key_frame))
@@ -90,7 +94,10 @@ def timed_frames(
 
 
 def _filled(
-    container: av.container.InputContainer, rate: float, complain: Complaint
+    container: av.container.InputContainer,
+    packets: Iterable[av.Packet],
+    rate: float,
+    complain: Complaint,
 ) -> Generator[tuple[float, av.VideoFrame, bool], None, None]:
     """Every frame's stamp, its picture or a neighbour's, and whether it is the latter."""
     stream, period = container.streams.video[0], 1 / rate
@@ -98,7 +105,7 @@ def _filled(
     waiting, stamped, stated = [], has_clock(container), stated_rate(stream)
     last_stamp, durations = None, deque([0.0], maxlen=_MOST_B_FRAMES)
     try:
-        for stamp, frame in _slots(container, period, complain):
+        for stamp, frame in _slots(container, packets, period, complain):
             if stamp is None or not stamped:
                 # A bare stream states its rate anew where that changes.
                 fields = previous is not None and previous.interlaced_frame
@@ -139,7 +146,10 @@ def _promised_end(stream: av.VideoStream, period: float) -> float:
 
 
 def _slots(
-    container: av.container.InputContainer, period: float, complain: Complaint
+    container: av.container.InputContainer,
+    packets: Iterable[av.Packet],
+    period: float,
+    complain: Complaint,
 ) -> Iterator[tuple[float | None, av.VideoFrame | None]]:
     """Each frame's own time if it has one, and the frame unless it was lost."""
     stream = container.streams.video[0]
@@ -163,7 +173,7 @@ def _slots(
                 replaced.append(stamp)
                 yield stamp, None
 
-    for packet, after_break in _packets(container, complain):
+    for packet, after_break in _packets(container, packets, complain):
         doubt = _DOUBTFUL_PACKETS if after_break else doubt - 1
         tick = packet.dts if scrambled else packet.pts
         if tick is not None and packet.time_base and not packet.is_discard:
@@ -190,7 +200,7 @@ def _slots(
 
 
 def _packets(
-    container: av.container.InputContainer, complain: Complaint
+    container: av.container.InputContainer, packets: Iterable[av.Packet], complain: Complaint
 ) -> Iterator[tuple[av.Packet, bool]]:
     """Each packet, and whether data was lost just before or in it.
 
@@ -201,7 +211,7 @@ def _packets(
     contiguous = container.format.name.startswith("matroska")
     end, skipped = None, False
     try:
-        for packet in (packet for packet in container.demux() if packet.size):
+        for packet in (packet for packet in packets if packet.size):
             if contiguous and packet.pos is not None:
                 skipped |= end is not None and packet.pos > end + _HEADER_BYTES
                 end = max(packet.pos, end or 0) + packet.size

@@ -1,168 +1,160 @@
-"""Frames from a camera or a network stream. No message here ever holds the URL."""
+"""Frames from a camera or a network stream, through drops and reconnections."""
 
 import logging
+import math
 import re
 import threading
 import time
-from collections.abc import Iterator
-
-import av
-import cv2
-import numpy as np
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from pathlib import Path
 
 from vadjax.core.clip import Area
 from vadjax.core.errors import InputError
-from vadjax.video import decode, pixels
 from vadjax.video.clock import Clock
+from vadjax.video.connection import (
+    ANY_CERTIFICATE,
+    Address,
+    Connection,
+    LocalCamera,
+    Lost,
+    Refused,
+    Stream,
+)
 from vadjax.video.frame import Frame
-from vadjax.video.levels import used_levels
-from vadjax.video.stamps import USUAL_MAX_FPS
 
 log = logging.getLogger(__name__)
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
-# If scoring falls this far behind the source, frames are skipped until it has caught up.
-MAX_LAG_SECONDS = 5.0
-_TIMEOUT_SECONDS = 8.0
-_RETRY_SECONDS = 1.0
-
-# A stamp, a picture, and whether the footage is cut before it.
-_Stamped = tuple[float, np.ndarray, bool]
+# The first and the longest wait between tries. Cameras lock an account after a few failed logins.
+RETRY_SECONDS, REFUSED_SECONDS = (1.0, 10.0), (30.0, 600.0)
+# A connection that has lasted this long starts the waits anew, and so long a new rate is believed.
+_STEADY_SECONDS = 10.0
+_NEW_RATE = 1.25
+# The share by which a camera's clock may be slower than ours.
+_DRIFT = 0.05
 
 
 def is_live(source: str) -> bool:
     return bool(re.fullmatch(r"[0-9]{1,2}|\w+://.*", source, re.DOTALL))
 
 
-class Lost(Exception):
-    """The source cannot be reached, or has stopped sending."""
+def check_address(url: str, certificate: str | None, name: str) -> None:
+    if not is_live(url) or ("://" in url and url.partition("://")[0].lower() not in SCHEMES):
+        raise InputError(f"{name}: a stream's URL starts with one of {', '.join(SCHEMES)}")
+    if certificate not in (None, ANY_CERTIFICATE) and not Path(certificate or "").is_file():
+        raise InputError(f"{name}: there is no certificate file {certificate}")
 
 
 class LiveSource:
-    """Iterates over a source's frames through drops and reconnections, until `stop` is set.
+    """Its frames have times that rise from 0, also across outages.
 
     Attributes:
         name: What messages call it.
-        fps: The source's own rate once a frame has come, or else the one given.
+        fps: The source's present rate.
         clock: Gives the frames their times, and keeps notes of what it corrects.
-        gave_up: Whether it ended because the source stayed away for `patience` seconds.
+        connection: The latest one that brought a picture.
+        lost: Why there are no pictures, during an outage.
     """
 
+    connection: Connection
+
     def __init__(
-        self,
-        source: str,
-        name: str,
-        fps: float,
-        patience: float,
-        ignore: tuple[Area, ...] = (),
-        given: bool = False,
+        self, address: Address, name: str, stop: threading.Event, ignore: tuple[Area, ...] = ()
     ) -> None:
-        """`fps` serves a source that states no rate or, if `given` by the user, has no stamps."""
-        if "://" in source and source.partition("://")[0].lower() not in SCHEMES:
-            raise InputError(f"{name}: a stream's URL starts with one of {', '.join(SCHEMES)}")
-        self._source, self.name, self._patience = source, name, patience
-        self.fps, self.gave_up, self.stop = fps, False, threading.Event()
-        self._recorded = self._warned = False
-        self._given = given
-        self._epoch, self.clock = 0.0, Clock(fps, ignore, self._complain)
+        check_address(address.url, address.certificate, name)
+        self._address, self.name, self._stop = address, name, stop
+        self.fps, self.clock = address.fps, Clock(address.fps, ignore, self._complain)
+        self.lost: Lost | None = None
+        self._last: float | None = None
+        self._epoch, self._seen = math.inf, deque[int](maxlen=256)
 
     def _complain(self, words: str) -> None:
         log.warning("%s %s", self.name, words)
 
     def wall_time(self, seconds: float) -> float:
-        """The Unix time at which the frame with this timestamp came."""
-        return self._epoch + seconds
+        """The Unix time at which the frame with this time came."""
+        return time.time() - time.monotonic() + self._epoch + seconds
 
-    def __iter__(self) -> Iterator[Frame]:
-        yield from self._connections()
-        yield from self.clock.flush()
+    def batches(
+        self, seconds: float, tell: Callable[[Lost], object], patience: float | None = None
+    ) -> Generator[list[Frame], None, None]:
+        """The frames of about so many seconds at a time, until stopped.
 
-    def _connections(self) -> Iterator[Frame]:
-        last, lost_at = None, None
-        while not self.stop.is_set():
-            try:
-                for stamp, image, cut in self._on_time(last):
-                    if last is None:
-                        self.clock.period = 1 / self.fps
-                    if lost_at is not None:
-                        log.info("%s is back", self.name)
-                    yield from self.clock.push(stamp, image, cut or lost_at is not None)
-                    last, lost_at = stamp, None
-                    if self.stop.is_set():
-                        return
-                if self._recorded:
-                    return
-                raise Lost("it ended")
-            except Lost as cause:
-                if last is None:
-                    raise InputError(f"{self.name} cannot be opened: {cause}") from None
-                yield from self.clock.flush()
-                if lost_at is None:
-                    lost_at = time.monotonic()
-                    log.warning("%s was lost: %s", self.name, cause)
-                # A recording would start again from its beginning.
-                if self._recorded or time.monotonic() - lost_at >= self._patience:
-                    self.gave_up = True
-                    return
-                self.stop.wait(_RETRY_SECONDS)
+        An empty batch is a break: an outage, or a new rate. `tell` hears of each outage once, and
+        again if the user has to act. With `patience`, it ends after so many seconds of an outage,
+        or with a recording.
+        """
 
-    def _on_time(self, last: float | None) -> Iterator[_Stamped]:
-        """One connection's frames, on a rising clock that goes on from `last`."""
-        shift, skipping, asked = None, False, time.monotonic()
-        for stamp, image, cut in self._stream() if "://" in self._source else self._camera():
-            now, period = time.time(), 1 / self.fps
-            # Having waited for the frame shows that no backlog lies behind it.
-            fresh = time.monotonic() - asked > period / 2
-            if shift is None or (last is not None and stamp + shift <= last):
-                resume = 0.0 if last is None else max(last + period, now - self._epoch)
-                shift, fresh = resume - stamp, True
-            last = stamp + shift
-            lag = now - self._epoch - last
-            if fresh or lag < 0:
-                self._epoch, lag = now - last, 0.0
-            skipping = not self._recorded and lag > (period if skipping else MAX_LAG_SECONDS)
-            if not skipping:
-                yield last, image, cut
-            elif not self._warned:
-                self._warned = True
-                log.warning("%s comes faster than it can be scored; skipping frames", self.name)
-            asked = time.monotonic()
+        def lose(cause: Lost) -> None:
+            before = self.lost
+            if not before or (isinstance(cause, Refused) and not isinstance(before, Refused)):
+                tell(cause)
+            self.lost = before if isinstance(before, Refused) else cause
 
-    def _stream(self) -> Iterator[_Stamped]:
-        scheme, _, rest = self._source.partition("://")
-        url, options = f"{scheme.lower()}://{rest}", {"rtsp_transport": "tcp"}
+        tries, deadline = 0, math.inf
+        while not self._stop.is_set():
+            began, last = time.monotonic(), self._last
+            with closing(self._connect()) as connection:
+                try:
+                    frames = self._frames(connection, lambda: lose(Lost("it does not answer")))
+                    yield from self._batched(frames, seconds)
+                except Lost as error:
+                    cause = error.with_traceback(None)
+            if self._stop.is_set() or (connection.complete and patience is not None):
+                return
+            if patience is not None and (self._last != last or deadline == math.inf):
+                deadline = time.monotonic() + patience
+            steady = self._last != last and time.monotonic() - began > _STEADY_SECONDS
+            if steady or (isinstance(cause, Refused) and not isinstance(self.lost, Refused)):
+                tries = 0
+            # A recording would start again from its beginning.
+            if time.monotonic() >= deadline or (connection.recording and patience is not None):
+                self.lost = cause
+                return
+            lose(cause)
+            first, longest = REFUSED_SECONDS if isinstance(cause, Refused) else RETRY_SECONDS
+            self._stop.wait(min(first * 2 ** min(tries, 16), longest, deadline - time.monotonic()))
+            tries += 1
+
+    def _connect(self) -> Connection:
+        if "://" in self._address.url:
+            return Stream(self._address, self._stop, self._complain, self._seen)
+        return LocalCamera(self._address, self._stop, self._complain)
+
+    def _frames(self, connection: Connection, slow: Callable[[], object]) -> Iterator[list[Frame]]:
+        shift = None
+        with closing(connection.pictures(slow)) as pictures:
+            for stamp, image, cut in pictures:
+                if shift is None:
+                    self.connection, self.fps, self.lost = connection, connection.fps, None
+                    if self._last is None:
+                        self.clock.period, resume = 1 / self.fps, 0.0
+                    else:
+                        resume = max(self._last + 1 / self.fps, connection.arrival - self._epoch)
+                    shift, cut = resume - stamp, cut or self._last is not None
+                self._last = connection.tape.time = stamp + shift
+                # A frame may come late but never early.
+                self._epoch = min(connection.arrival - self._last, self._epoch + _DRIFT / self.fps)
+                yield self.clock.push(self._last, image, cut)
+
+    def _batched(self, pushes: Iterator[list[Frame]], seconds: float) -> Iterator[list[Frame]]:
+        batch, agreed = list[Frame](), math.inf
         try:
-            with decode.open_container(url, options, _TIMEOUT_SECONDS) as container:
-                if not container.streams.video:
-                    raise Lost("it has no video")
-                stream, size, levels = container.streams.video[0], None, None
-                if stream.codec_context is None:
-                    raise Lost("it has a codec that FFmpeg cannot decode")
-                self._recorded, rate = bool(container.duration), decode.stated_rate(stream)
-                believed = decode.has_clock(container) or not self._given
-                if rate and rate <= USUAL_MAX_FPS and believed:
-                    self.fps = rate
-                elif rate is None and believed:
-                    self._complain(decode.NO_RATE.format(self.fps))
-                for stamp, frame, cut in decode.timed_frames(container, self.fps, self._complain):
-                    if size is None:
-                        size = pixels.shown_size(stream, frame)
-                        if pixels.is_deep(frame):
-                            levels = used_levels([pixels.deep_picture(frame)])
-                    yield stamp, pixels.upright(frame, size, levels), cut
-        except av.FFmpegError as error:
-            raise Lost(error.strerror) from None
-
-    def _camera(self) -> Iterator[_Stamped]:
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-        camera = cv2.VideoCapture(int(self._source))
-        try:
-            rate = camera.get(cv2.CAP_PROP_FPS)
-            self.fps = rate if rate > 0 else self.fps
-            while (image := camera.read()[1]) is not None:
-                # The driver's clock stays true while frames wait in its buffer.
-                stamp = camera.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                yield stamp if stamp > 0 else time.monotonic(), image, False
-            raise Lost(f"camera {self._source} gives no picture")
-        finally:
-            camera.release()
+            for frames in filter(None, pushes):
+                batch += frames
+                now = batch[-1].time
+                if now - batch[0].time + 1 / self.fps < seconds:
+                    continue
+                yield batch
+                batch, ratio = [], self.clock.period * self.fps
+                agreed = now if 1 / _NEW_RATE < ratio < _NEW_RATE else min(agreed, now)
+                if now - agreed > _STEADY_SECONDS:
+                    yield []
+                    self.fps, agreed = 1 / self.clock.period, now
+        except Lost:
+            if batch := batch + self.clock.flush():
+                yield batch
+            yield []
+            raise

@@ -1,5 +1,18 @@
 """New footage through a trained model: the monitor of one source, and its drivers."""
 
-from vadjax.scoring.events import Sink
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Sink"]
+from vadjax.watch.command import main
+
+if TYPE_CHECKING:
+    from vadjax.scoring.events import Sink
+
+__all__ = ["Sink", "main"]
+
+
+def __getattr__(name: str) -> Any:
+    """Loads JAX on first use, so that `--help` is quick."""
+    if name == "Sink":
+        return import_module("vadjax.scoring.events").Sink
+    raise AttributeError(f"module 'vadjax.watch' has no attribute {name!r}")

@@ -1,13 +1,9 @@
-"""Files, frame folders and live sources through a trained model, into a folder of results."""
+"""Files and frame folders through a trained model, into a folder of results."""
 
-import itertools
 import logging
-import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Event as Flag
 
 from tqdm import tqdm
 
@@ -21,11 +17,9 @@ from vadjax.report.results import ClipResults
 from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.model import Model
 from vadjax.sensors import can_measure
-from vadjax.video.live import LiveSource
 from vadjax.video.read import checked_rate, expected_frames
-from vadjax.video.sizes import checked_size
-from vadjax.watch.monitor import Monitor, warm_up
-from vadjax.watch.sinks import JsonLines, ProgressBar
+from vadjax.watch.monitor import Monitor
+from vadjax.watch.sinks import ProgressBar
 
 log = logging.getLogger(__name__)
 
@@ -113,62 +107,3 @@ def log_events(name: str, events: Sequence[Event]) -> None:
     highest = sorted(events, key=lambda event: -event.peak_score)[:5]
     for event in sorted(highest, key=lambda event: event.first_frame):
         log.info("  %.1f-%.1f s: %s", event.first_time, event.last_time, event.description)
-
-
-def detect_live(setup: Setup, address: str, out: Path, patience: float) -> int:
-    """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
-    unopened = setup.clip("the source")
-    warm_up(setup.model, unopened)
-    given = setup.fps is not None
-    source = LiveSource(address, unopened.name, unopened.fps, patience, unopened.ignore, given)
-    frames = iter(source)
-    first = next(frames)
-    size = checked_size(first.image, unopened.name)
-    name = source.name = _new_folder(out)
-    clip = replace(setup.clip(name, size), fps=source.fps)
-    with (
-        _stopping(source.stop),
-        ClipResults(out, setup.model, clip, ReportOptions(video=False), live=True) as results,
-    ):
-        monitor = setup.monitor(clip, results, JsonLines(clip, source.wall_time))
-        log.info("%s: alarms come up to %.1f s late. Ctrl-C stops.", name, monitor.delay)
-        try:
-            for frame in itertools.chain([first], frames):
-                monitor.push([frame])
-        finally:
-            monitor.finish(source.clock.notes)
-    if source.gave_up:
-        log.error("%s did not come back; its results so far are kept", name)
-    return int(source.gave_up)
-
-
-def _new_folder(out: Path) -> str:
-    """A live recording cannot be made again, so no two share a folder, even if begun at once."""
-    out.mkdir(parents=True, exist_ok=True)
-    number = 0
-    while True:
-        try:
-            (out / f"stream-{number}").mkdir()
-        except FileExistsError:
-            number += 1
-        else:
-            return f"stream-{number}"
-
-
-@contextmanager
-def _stopping(stop: Flag) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM ends the stream between frames; a second acts as usual."""
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def handle(*_: object) -> None:
-        stop.set()
-        restore()
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        restore()

@@ -2,11 +2,12 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from ml_collections import ConfigDict
 
 from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError
@@ -15,7 +16,7 @@ from vadjax.scoring.alarms import AlarmRule
 from vadjax.scoring.events import Event, EventFinder, Sink
 from vadjax.scoring.loop import Scored, Scorer
 from vadjax.scoring.model import Model
-from vadjax.sensors import sensors_for
+from vadjax.sensors import Sensor, sensors_for
 from vadjax.sensors.interface import SENSOR_DELAY_SECONDS
 from vadjax.sensors.measuring import as_trained, observe
 from vadjax.sensors.observer import Observer
@@ -36,6 +37,8 @@ class Monitor:
 
     Attributes:
         delay: The most seconds by which a result follows its frame; None if it awaits the end.
+        released: The number of the next frame to get a result.
+        tap: Is given each chunk of measurements.
     """
 
     def __init__(self, model: Model, clip: Clip, sinks: Sequence[Sink]) -> None:
@@ -56,7 +59,8 @@ class Monitor:
         # The source's frames that have no result yet, and how many have.
         self._waiting: list[SourceFrames] = []
         self._images: list[np.ndarray] = []
-        self._released = 0
+        self.released = 0
+        self.tap: Callable[[Footage], object] = len
 
     @property
     def event(self) -> Event | None:
@@ -75,10 +79,7 @@ class Monitor:
     @cached_property
     def observer(self) -> Observer:
         """The loop for a live source."""
-        clip, config = self._clip, self._model.config
-        # A detector would take a frame that fills in for one in which all have stopped.
-        fills = not any(kind.is_apart(clip, config) for kind in self._sensors)
-        return Observer(clip, {kind: kind.open(clip, config) for kind in self._sensors}, fills)
+        return live_observer(self._clip, self._model.config, self._sensors)
 
     def push(self, frames: Sequence[Frame]) -> None:
         """Takes a live source's next frames, of any size."""
@@ -98,6 +99,7 @@ class Monitor:
                 self._images.append(resized(frame.image, reduced_size(self._clip.source.size)))
 
     def _score(self, chunk: Footage) -> None:
+        self.tap(chunk)
         self._waiting.append(chunk.source_frames())
         if len(chunk) and (scored := self._scorer.push(chunk)):
             self._release(scored)
@@ -112,7 +114,7 @@ class Monitor:
             sink.close(notes)
 
     def _release(self, scored: Scored) -> None:
-        waiting, first = SourceFrames.join(self._waiting), self._released
+        waiting, first = SourceFrames.join(self._waiting), self.released
         count = int(np.searchsorted(waiting.frame, scored.frames.frame[-1], side="right"))
         if not count:
             return
@@ -125,7 +127,7 @@ class Monitor:
             self._images[:count],
         )
         self._waiting, self._images = [waiting[count:]], self._images[count:]
-        self._released += count
+        self.released += count
         for sink in self._sinks:
             sink.frames(scored)
         self._announce(self._finder.push(scored))
@@ -134,6 +136,12 @@ class Monitor:
         for change, event in changes:
             for sink in self._sinks:
                 sink.event(change, event)
+
+
+def live_observer(clip: Clip, config: ConfigDict, sensors: Sequence[type[Sensor]]) -> Observer:
+    # A detector would take a frame that fills in for one in which all have stopped.
+    fills = not any(kind.is_apart(clip, config) for kind in sensors)
+    return Observer(clip, {kind: kind.open(clip, config) for kind in sensors}, fills)
 
 
 class SceneCheck:

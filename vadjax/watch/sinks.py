@@ -1,14 +1,9 @@
 """The small sinks. `report/results.py` has the one that writes a clip's files."""
 
-import json
-from collections.abc import Callable
-from dataclasses import asdict
-from datetime import datetime
 from typing import NamedTuple
 
 from tqdm import tqdm
 
-from vadjax.core.clip import Clip
 from vadjax.regions import Regions
 from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.loop import FrameScores, Scored
@@ -49,18 +44,3 @@ class ProgressBar(Sink):
 
     def frames(self, scored: Scored) -> None:
         self._bar.update(len(scored.frames))
-
-
-class JsonLines(Sink):
-    """Prints each change. `wall_time` turns a frame's time into Unix time."""
-
-    def __init__(self, clip: Clip, wall_time: Callable[[float], float]) -> None:
-        self.clip, self._wall_time = clip, wall_time
-
-    def event(self, change: str, event: Event) -> None:
-        seconds = event.first_time if change == "start" else event.last_time
-        moment = datetime.fromtimestamp(self._wall_time(seconds)).astimezone()
-        head = {"event": change, "clip": self.clip.name}
-        head["wall_time"] = moment.isoformat("T", "milliseconds")
-        fields = {k: v for k, v in asdict(event).items() if k not in ("outline", "expected")}
-        print(json.dumps(head | fields), flush=True)

@@ -1,0 +1,124 @@
+"""`vadjax watch` on synthetic cameras behind a real RTSP server. It needs mediamtx on the PATH.
+
+python -m benchmarks.watch cameras [COUNT]   # 12 busy cameras at 640x360 and 25 frames a second
+python -m benchmarks.watch soak [MINUTES]    # 30 minutes of a server that fails again and again
+"""
+
+import itertools
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import vadjax
+from tests.watch.rig import Sender, Server, Watcher, encoded
+from vadjax.datasets.synthetic import Film, Script
+
+BUSY = 2.0  # About ten people in view.
+CYCLE_SECONDS, OUTAGE_SECONDS = 150, 25
+FAULTS = ("killed", "frozen", "restarted at another rate")
+
+
+def trained(folder: Path, seconds: float, fps: float, size: tuple[int, int], crowd: float) -> Path:
+    Film(Script(seed=1, crowd=crowd), seconds, fps, size).write(folder / "normal.mp4")
+    vadjax.fit(folder / "normal.mp4", settings={"alarm.per_hour": 2}).save(folder / "run")
+    return folder / "run"
+
+
+def toml(server: Server, paths: list[str], run: Path) -> str:
+    return "status_seconds = 2\n" + "".join(
+        f'[cameras.c{number}]\nurl = "{server.url(path)}"\nworkdir = "{run}"\n'
+        for number, path in enumerate(paths)
+    )
+
+
+def date(line: dict) -> float:
+    return datetime.fromisoformat(line["wall_time"]).timestamp()
+
+
+def cameras(folder: Path, count: int = 12) -> None:
+    """All read one stream, so the runner alarms on all at once, which is the worst case."""
+    size, fps, seconds, entry = (640, 360), 25, 28, 18.0
+    run = trained(folder, 30, fps, size, BUSY)
+    film = Film(Script(seed=3, crowd=BUSY, anomalies=(("runner", entry),)), seconds, fps, size)
+    packets, memory = list(encoded(film.frames(), fps, crf="23")), {}
+    for number, length in ((1, 12), (count, seconds)):
+        (here := folder / str(number)).mkdir(exist_ok=True)
+        with Server(here) as server, Watcher(here, toml(server, ["a"] * number, run)) as watcher:
+            process = psutil.Process(watcher.process.pid)
+            watcher.wait(number, event="offline")
+            with Sender(server, "a", packets, size) as sender:
+                watcher.wait(number, event="online")
+                began, used = time.time(), sum(process.cpu_times()[:2])
+                time.sleep(max(sender.zero + length - time.time(), 0))
+                cores = (sum(process.cpu_times()[:2]) - used) / (time.time() - began)
+                memory[number] = process.memory_info().rss / 1e6
+                watcher.end()
+    status, due = watcher.said(event="status"), sender.zero + entry
+    starts = [line for line in watcher.said(event="start", anonymized=False) if date(line) > due]
+    first = {line["camera"]: line for line in reversed(starts)}
+    print(f"{count} cameras, for {seconds} s, on {psutil.cpu_count()} cores: {cores:.2f} in use")
+    print(f"frames skipped: {sum(line['skipped'] for line in status[-count:])}")
+    print(f"longest wait of a frame: {max(line['lag'] for line in status):.2f} s")
+    print(f"the runner was announced on {len(first)} of {count}")
+    if first:
+        print(f"  {max(x['heard'] - due for x in first.values()):.2f} s after entering, at worst")
+        print(f"  {max(x['heard'] - date(x) for x in first.values()):.2f} s after the first alarm")
+    print(f"other events: {len(watcher.said(event='start')) - len(first)}")
+    further = (memory[count] - memory[1]) / max(count - 1, 1)
+    print(f"memory: {memory[1]:.0f} MB for one camera, and {further:.0f} MB for each further")
+
+
+def soak(folder: Path, minutes: float = 30) -> None:
+    """Each cycle has two runners and then a fault."""
+    size, rates = (320, 180), itertools.cycle((10, 30, 15))
+    run, cycles = trained(folder, 180, 10, size, 1.0), round(60 * minutes / CYCLE_SECONDS)
+    planted, outages, levels = [], [], []
+    with (
+        Server(folder) as server,
+        Watcher(folder, toml(server, ["a"], run)) as watcher,
+        ExitStack() as sending,
+    ):
+        process, fps = psutil.Process(watcher.process.pid), next(rates)
+        watcher.wait(event="offline")
+        for cycle, fault in zip(range(cycles), itertools.cycle(FAULTS)):
+            script = Script(seed=10 + cycle, anomalies=(("runner", 45.0), ("runner", 90.0)))
+            packets = encoded(Film(script, CYCLE_SECONDS, fps, size).frames(), fps)
+            zero = sending.enter_context(Sender(server, "a", packets, size)).zero
+            planted += [zero + start for _, start in script.anomalies]
+            time.sleep(CYCLE_SECONDS - OUTAGE_SECONDS)
+            levels.append((process.memory_info().rss / 1e6, process.num_fds()))
+            print(f"{fps} a second, {levels[-1][0]:.0f} MB, {levels[-1][1]} files; {fault}")
+            outages.append(time.time())
+            server.process.send_signal(signal.SIGSTOP if fault == "frozen" else signal.SIGKILL)
+            time.sleep(OUTAGE_SECONDS)
+            if fault == "frozen":
+                server.process.send_signal(signal.SIGCONT)
+            else:
+                server.kill()
+                server.start()
+            sending.close()
+            fps = next(rates) if "rate" in fault else fps
+        began = time.time()
+        print(f"SIGTERM: status {watcher.end()} after {time.time() - began:.1f} s")
+    starts = np.array([date(line) for line in watcher.said(event="start")])
+    hits = [int(((starts > one - 1) & (starts < one + 7)).sum()) for one in planted]
+    offline = np.array([line["heard"] for line in watcher.said(event="offline")])
+    told = [int(((offline > one) & (offline < one + OUTAGE_SECONDS)).sum()) for one in outages]
+    print(f"runners announced once: {hits.count(1)} of {len(hits)}; never: {hits.count(0)}")
+    print(f"other events: {len(starts) - sum(hits)}")
+    print(f"outages reported once: {told.count(1)} of {len(told)}; never: {told.count(0)}")
+    print(f"other outages: {len(offline) - 1 - sum(told)}")
+    print(f"clips: {len(list(watcher.out.rglob('*.mp4')))}")
+
+
+if __name__ == "__main__":
+    measure = {"cameras": cameras, "soak": soak}[sys.argv[1] if sys.argv[1:] else "cameras"]
+    with tempfile.TemporaryDirectory() as temporary:
+        measure(Path(temporary), *map(int, sys.argv[2:]))

@@ -1,0 +1,5 @@
+import sys
+
+from vadjax.watch import main
+
+sys.exit(main())

@@ -1,0 +1,200 @@
+"""One watched camera: its thread, its model and its health."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from vadjax.config import load_config
+from vadjax.config.loading import anchored
+from vadjax.core.clip import DEFAULT_SCENE, Clip
+from vadjax.core.errors import InputError
+from vadjax.report.wording import span
+from vadjax.scoring.model import Model
+from vadjax.video.connection import Address
+from vadjax.video.frame import Frame
+from vadjax.video.live import LiveSource
+from vadjax.video.sizes import check_size
+from vadjax.watch.journal import OFFLINE, Journal
+from vadjax.watch.monitor import Monitor
+from vadjax.watch.normal import Normal
+from vadjax.watch.recorder import Recorder
+from vadjax.watch.sampler import Sampler
+from vadjax.watch.settings import CameraSettings
+from vadjax.watch.stream import ask_for_pictures
+
+log = logging.getLogger(__name__)
+
+# Frames are scored this many seconds at a time, which costs far less than one by one.
+BATCH_SECONDS = 0.4
+# A camera has caught up when it has skipped nothing for this long.
+CAUGHT_UP_SECONDS = 60.0
+STUCK_SECONDS = 60.0
+FAULT_SECONDS = (2.0, 300.0)  # The first and the longest wait after a fault in scoring.
+_USUAL_FPS = 25.0
+
+# Gives a run folder's model, warmed up for a scene.
+Loader = Callable[[Path, str | None], Model]
+
+
+class Camera:
+    """Attributes:
+    run: The folder that its model came from.
+    sampler: None for a camera that was given a run.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        settings: CameraSettings,
+        journal: Journal,
+        load: Loader,
+        anonymize: bool,
+        stop: threading.Event,
+    ) -> None:
+        self.name, self._settings, self._journal, self._load = name, settings, journal, load
+        self._anonymize, self._stop = anonymize, stop
+        folder = journal.store.out / "cameras" / name
+        self.run = Path(settings.workdir) if settings.workdir else None
+        self._model: Model | None = None
+        self.sampler, self._urgent = None, False
+        if self.run:
+            given = load(self.run, settings.scene)
+            scene, config = given.scene_name(settings.scene), given.config
+            key, (_, fps, ignore, *_) = [given.digest, config.to_dict()], given.scenes[scene]
+            self.normal = Normal.open(folder, key, config, scene, settings.workdir)
+        else:
+            config = anchored(load_config(None, settings.config))
+            fps, ignore = _USUAL_FPS, config.data.ignore
+            self.normal = Normal.open(folder, settings.config, config, DEFAULT_SCENE, None)
+            times = settings.learn_minutes, settings.keep_learning_hours
+            self.sampler = Sampler(self.normal, *times, journal.files)
+        if run := self.normal.run() or self.run:
+            self.adopt(run)
+        address = Address(settings.url, settings.fps or fps, bool(settings.fps))
+        address = address._replace(certificate=settings.certificate)
+        self._source, self._ignore = LiveSource(address, name, stop, ignore), ignore
+        self._scoring: tuple[Model, Monitor, Recorder] | None = None
+        self._frames = self._skipped = self._counted = 0
+        self._online, self._skipped_at, self._busy_since = False, -math.inf, math.inf
+        self._calm_since, self._lag = -math.inf, 0.0
+        self.thread = threading.Thread(target=self._keep_watching, name=name, daemon=True)
+
+    def adopt(self, run: Path, urgent: bool = False) -> None:
+        """Scores with this run from the next calm moment or, if `urgent`, at once."""
+        levels = self._settings.threshold, self._settings.false_alarms_per_hour
+        self._model = self._load(run, self.normal.scene).with_alarm(*levels)
+        self.run, self._urgent = run, urgent
+
+    def status(self) -> dict[str, Any]:
+        troubles = self._journal.troubles(self.name)
+        state = "watching" if self._model else "learning"
+        if OFFLINE in troubles or not self._online:
+            state = OFFLINE if OFFLINE in troubles else "connecting"
+        status: dict[str, Any] = {"state": state, "troubles": list(troubles.values())}
+        status |= {"frames": self._frames, "skipped": self._skipped}
+        status |= {"fps": round(self._source.fps, 2), "lag": round(self._lag, 2)}
+        if self.sampler and not self._model:
+            status["seconds_to_learn"] = math.ceil(self.sampler.owed)
+        return status
+
+    def check(self) -> None:
+        """For another thread to call, since a stuck one cannot say so."""
+        if time.monotonic() - self._busy_since > STUCK_SECONDS:
+            self._journal.trouble(self.name, OFFLINE, "scoring is stuck")
+
+    def _keep_watching(self) -> None:
+        if self.sampler and self.sampler.owed:
+            owed = span(self.sampler.owed)
+            log.info("%s: learning what is normal for %s; no alarms until then", self.name, owed)
+        wait, longest = FAULT_SECONDS
+        while not self._stop.is_set():
+            began = time.monotonic()
+            try:
+                self._watch()
+            except Exception as error:  # Whatever it is, the other cameras go on.
+                words = str(error) if isinstance(error, InputError) else repr(error)
+                words = words.replace(self._settings.url, "its address")
+                self._busy_since = math.inf
+                with suppress(Exception):
+                    self._pause()
+                self._journal.trouble(self.name, OFFLINE, f"scoring failed: {words}")
+                wait = FAULT_SECONDS[0] if time.monotonic() - began > longest else wait
+                self._stop.wait(wait)
+                wait = min(2 * wait, longest)
+
+    def _watch(self) -> None:
+        def lost(cause: Exception) -> None:
+            self._journal.trouble(self.name, OFFLINE, f"no picture: {cause}")
+
+        connection = None
+        with closing(self._source.batches(BATCH_SECONDS, lost)) as batches:
+            for frames in batches:
+                self._busy_since = time.monotonic()
+                if frames:
+                    if connection is not self._source.connection:
+                        connection, self._counted = self._source.connection, 0
+                    self._push(frames)
+                    self._check_health(frames)
+                else:
+                    self._pause()
+                self._busy_since = math.inf
+
+    def _push(self, frames: list[Frame]) -> None:
+        source, model = self._source, self._model
+        size = check_size(source.connection.size, "its picture")
+        clip = Clip(self.name, source.fps, size, self.normal.scene, ignore=self._ignore)
+        calm = self._calm_since < math.inf
+        if self._scoring and self._scoring[0] is not model and (calm or self._urgent):
+            self._pause()
+        if model and not self._scoring:
+            threshold, details = (
+                model.scene(clip.scene).threshold,
+                {"normal": self.normal.folder.name},
+            )
+            recorder = Recorder(clip, threshold, source, self._journal, self._anonymize, details)
+            monitor = Monitor(model, clip, [recorder])
+            monitor.tap, self._scoring = recorder.measured, (model, monitor, recorder)
+            ask_for_pictures(source.connection, monitor.observer.picture)
+        if self._scoring:
+            self._scoring[1].push(frames)
+        self._calm_since = self._scoring[2].calm_since if self._scoring else -math.inf
+        if self.sampler:
+            calm_since = math.inf if frames[-1].frozen else self._calm_since
+            self.sampler.push(frames, clip, calm_since, bool(self._scoring))
+            if self.sampler.observer:
+                ask_for_pictures(source.connection, self.sampler.observer.picture)
+
+    def _check_health(self, frames: list[Frame]) -> None:
+        journal, name, source, now = self._journal, self.name, self._source, time.monotonic()
+        self._frames, self._lag = self._frames + len(frames), now - source.connection.arrival
+        if not (journal.mended(name, OFFLINE) or self._online):
+            journal.tell("online", name)
+        self._online = True
+        if skipped := source.connection.skipped - self._counted:
+            self._skipped, self._counted = self._skipped + skipped, self._counted + skipped
+            self._skipped_at = now
+            journal.trouble(name, "behind", "frames are skipped, as scoring cannot keep up")
+        elif now - self._skipped_at > CAUGHT_UP_SECONDS:
+            journal.mended(name, "behind")
+        # The camera cue tells of a freeze itself.
+        if frames[-1].frozen and not (self._model and "camera" in self._model.cues):
+            journal.trouble(name, "camera", "the picture is frozen")
+        else:
+            journal.mended(name, "camera")
+
+    def _pause(self) -> None:
+        """Scores the frames that still wait, and ends all alarms."""
+        scoring, self._scoring = self._scoring, None
+        try:
+            if scoring:
+                scoring[1].finish()
+        finally:
+            if scoring:
+                scoring[2].close([])
+            if self.sampler:
+                self.sampler.pause()

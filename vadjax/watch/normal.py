@@ -1,0 +1,114 @@
+"""What a watched camera takes for normal: stretches of measurements, and the runs fitted on them.
+
+Measurements hold no pixels. Every file and run is named by the time at which it was begun.
+"""
+
+import hashlib
+import json
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from vadjax.config.loading import restore_config
+from vadjax.core.clip import Clip
+from vadjax.core.footage import Footage
+from vadjax.core.storage import atomic, write_json
+from vadjax.runs.folder import RUN
+from vadjax.sensors import Sensor
+
+FIRST, LATER, DISMISSED = "first", "later", "dismissed"
+_ORIGIN = "origin.json"
+_TIME = "[0-9]" * 19
+_MOST_FIRST, _KEPT_RUNS = 60, 2
+
+
+def save_footage(chunks: Sequence[Footage], path: Path) -> None:
+    clip = chunks[0].clip
+    arrays: dict[str, Any] = {"fps": clip.fps, "size": clip.size, "start": chunks[0].start}
+    arrays["time"] = np.concatenate([chunk.time for chunk in chunks])
+    arrays["camera"] = np.concatenate([chunk.camera for chunk in chunks])
+    for name, table in chunks[0].tables.items():
+        columns = table.join([chunk.tables[name] for chunk in chunks]).columns()
+        arrays |= {f"{name}/{column}": values for column, values in columns.items()}
+    with atomic(path) as partial:
+        np.savez_compressed(partial, **arrays)
+
+
+def load_footage(path: Path, like: Clip, sensors: Sequence[type[Sensor]]) -> Footage:
+    """`like` has the scene and its ignored areas."""
+    with np.load(path) as file:
+        arrays = dict(file)
+    width, height = arrays["size"].tolist()
+    clip = Clip(path.stem, float(arrays["fps"]), (width, height), like.scene, ignore=like.ignore)
+    tables = {
+        kind.name: kind.table.picked({k.removeprefix(f"{kind.name}/"): v for k, v in own})
+        for kind in sensors
+        if (own := [(k, v) for k, v in arrays.items() if k.startswith(f"{kind.name}/")])
+    }
+    return Footage(clip, int(arrays["start"]), arrays["time"], arrays["camera"], tables)
+
+
+class Normal:
+    """Attributes:
+    workdir: The run that it started from, if any.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        origin = json.loads((folder / _ORIGIN).read_bytes())
+        self.folder, self.scene = folder, origin["scene"]
+        self.workdir = origin["workdir"] and Path(origin["workdir"])
+        self.config = restore_config(origin["config"])
+
+    @classmethod
+    def open(
+        cls, camera: Path, key: object, config: ConfigDict, scene: str, workdir: str | None
+    ) -> Self:
+        """Another `key` has another folder, since what was learnt under one need not suit it."""
+        digest = hashlib.sha256(json.dumps([key, scene], sort_keys=True).encode()).hexdigest()
+        folder = camera / f"normal-{digest[:8]}"
+        origin = {"scene": scene, "workdir": workdir, "config": config.to_dict()}
+        if not (folder / _ORIGIN).exists() or (workdir and str(cls(folder).workdir) != workdir):
+            write_json(folder / _ORIGIN, origin)
+        (folder / _ORIGIN).touch()
+        return cls(folder)
+
+    @classmethod
+    def current(cls, camera: Path) -> Self:
+        """The one that was opened last."""
+        origins = camera.glob(f"normal-*/{_ORIGIN}")
+        return cls(max(origins, key=lambda path: path.stat().st_mtime_ns).parent)
+
+    def stretches(self, kind: str) -> list[Path]:
+        return sorted(self.folder.glob(f"{kind}-{_TIME}-*.npz"))
+
+    def seconds(self, kind: str, after: int = 0) -> float:
+        names = (path.stem.split("-") for path in self.stretches(kind))
+        return sum(int(length) for _, made, length in names if int(made) > after) / 1000
+
+    def newest(self) -> int:
+        """When the last stretch was taken from the stream."""
+        paths = self.stretches(FIRST) + self.stretches(LATER)
+        return max((int(path.stem.split("-")[1]) for path in paths), default=0)
+
+    def add(self, kind: str, chunks: Sequence[Footage]) -> Path:
+        length = round(1000 * sum(map(len, chunks)) / chunks[0].clip.fps)
+        save_footage(chunks, added := self.folder / f"{kind}-{time.time_ns()}-{length}.npz")
+        # A scene that gives too little to learn from is sampled on and on.
+        for path in self.stretches(FIRST)[:-_MOST_FIRST]:
+            path.unlink()
+        return added
+
+    def run(self) -> Path | None:
+        """The latest that is finished."""
+        return max((path.parent for path in self.folder.glob(f"run-{_TIME}/{RUN}")), default=None)
+
+    def drop_old_runs(self) -> None:
+        runs = sorted(self.folder.glob(f"run-{_TIME}"))
+        finished = [run for run in runs if (run / RUN).exists()]
+        for run in set(runs) - set(finished[-_KEPT_RUNS:]):
+            shutil.rmtree(run)
