@@ -80,6 +80,7 @@ TROUBLES = [
     ("black", np.zeros_like),
     ("covered", painted(np.s_[:])),
     ("covered", painted(np.s_[:], 250)),
+    ("obscured", lambda image: cv2.GaussianBlur(elsewhere(image), (0, 0), 6)),
     ("partly covered", painted(np.s_[160:])),
     ("blurred", lambda image: noisy(cv2.GaussianBlur(image, (0, 0), 5))),
     ("turned", elsewhere),

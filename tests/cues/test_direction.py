@@ -89,6 +89,14 @@ def test_what_stirs_in_one_place_goes_nowhere():
     assert not alarms(traffic(*ROAD), test)
 
 
+def test_a_flicker_whose_centre_jumps_goes_nowhere():
+    test = traffic([])
+    test.blocks.heading[:] = 128
+    for frame, left, width in [(0, 16, 6), (3, 14, 6), (6, 12, 6), (7, 12, 2), (8, 12, 6)]:
+        test.blocks.occupancy[frame, 3:6, left : left + width] = 0.6
+    assert not alarms(traffic(*ROAD), test)
+
+
 def test_it_is_silent_on_a_moving_camera_and_in_another_scene():
     normal, test = traffic(*ROAD), traffic([(3, LEFT)])
     assert not alarms(normal, replace(test, clip=replace(test.clip, scene="other")))

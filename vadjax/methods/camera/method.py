@@ -18,6 +18,7 @@ from vadjax.sensors.glances import GLANCES_PER_SECOND, TILES
 _WORDING = {
     "covered": "the camera is covered",
     "partly covered": "part of the camera's view is covered",
+    "obscured": "the camera is covered or turned away",
     "blurred": "the picture is blurred",
     "turned": "the camera is turned away",
     "frozen": "the picture is frozen",

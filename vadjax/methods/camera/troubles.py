@@ -48,7 +48,10 @@ def trouble_of(now: Views, known: Views, settings: ConfigDict) -> Trouble:
         return Trouble("turned")
     if likeness < settings.likeness:
         left = now.detail[0].mean(axis=(1, 2)) / np.maximum(view.detail[0].mean(axis=(1, 2)), 1e-6)
-        return unseen if left.min() < _FADED or now.level[0] < _BLACK_LEVEL else Trouble("turned")
+        if now.level[0] < _BLACK_LEVEL:
+            return unseen
+        # A hand on the lens and a wall close by look the same.
+        return Trouble("obscured" if left.min() < _FADED else "turned")
     if _sharpness(now, view, ~covered) < settings.sharpness:
         return Trouble("blurred")
     return Trouble("partly covered", covered) if share >= settings.covered_share else Trouble()

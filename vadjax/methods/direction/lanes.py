@@ -34,10 +34,11 @@ def count_passes(normal: Sequence[Footage]) -> Passes:
     passes = np.zeros((WAYS, math.prod(grid)), np.int32)
     for footage in normal:
         blocks, last, movers = footage.blocks, np.full(passes.shape, -np.inf), list[Mover]()
-        for row in range(0, len(blocks), stride_at(footage.clip.fps)):
+        stride = stride_at(footage.clip.fps)
+        for row in range(0, len(blocks), stride):
             time = float(footage.time[row])
             now = movers_in(blocks.occupancy[row], blocks.heading[row], time)
-            movers = followed(movers, now, time)
+            movers = followed(movers, now, time, stride / footage.clip.fps)
             for mover in now:
                 if mover.path[0] >= _PASS_SECONDS and mover.path[1] >= _PASS_BLOCKS:
                     places = (way_of(mover) + _NEAR_WAYS[:, None]) % WAYS, mover.cells

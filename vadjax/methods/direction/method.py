@@ -67,7 +67,7 @@ class DirectionCue:
                 time, now = float(chunk.time[row]), []
                 if corner_travel(carry.view.pose[:2], clip.size) <= self._nudge * clip.size[0]:
                     now = movers_in(blocks.occupancy[row], blocks.heading[row], time)
-                movers = followed(carry.movers, now, time)
+                movers = followed(carry.movers, now, time, stride / clip.fps)
                 found = [
                     (_box(mover, blocks.occupancy.shape[1:], clip), score)
                     for mover in now

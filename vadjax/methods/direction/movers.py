@@ -13,7 +13,7 @@ STEPS_PER_SECOND = 10
 _MOVING = 0.1  # The least occupancy whose heading can be believed.
 _LEAST_BLOCKS = 2
 _SAME_WAY = HEADINGS // 8
-_LOST_SECONDS = 0.35
+_LOST_SECONDS = 0.25
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class Mover:
     Attributes:
         cells: Its blocks, as indices of the flattened grid.
         heading: A unit vector.
-        step: The seconds and the blocks along `heading` since it was last seen.
+        step: Its last step's seconds, and blocks along `heading`; 0 if it changed its size.
         path: The sum of its steps, and `against` that of those that went the wrong way.
     """
 
@@ -72,18 +72,18 @@ def movers_in(
     ]
 
 
-def followed(before: list[Mover], now: list[Mover], time: float) -> list[Mover]:
+def followed(before: list[Mover], now: list[Mover], time: float, period: float) -> list[Mover]:
     """Gives each of `now` the past of what it overlaps most. Returns them, and those just lost."""
-    before = [mover for mover in before if time - mover.time <= _LOST_SECONDS]
+    before = [mover for mover in before if time - mover.time <= period + _LOST_SECONDS]
     owners = {cell: mover for mover in before[::-1] for cell in mover.cells.tolist()}
     lost = dict.fromkeys(before)
     for mover in now:
         under = [owners[cell] for cell in mover.cells.tolist() if cell in owners]
         alike = [old for old in dict.fromkeys(under) if (mover.heading / old.heading).real > 0.7]
         if old := max(alike, key=under.count, default=None):
-            # A merge or a split moves the centre, but nobody.
-            steady = 0.6 < len(mover.cells) / len(old.cells) < 1 / 0.6
-            mover.step = time - old.time, steady * ((mover.centre - old.centre) / old.heading).real
+            # A merge, a split or a flicker moves the centre, but nobody.
+            if 0.6 < len(mover.cells) / len(old.cells) < 1 / 0.6:
+                mover.step = period, ((mover.centre - old.centre) / old.heading).real
             mover.path, mover.against = added(old.path, mover.step), old.against
         for old in alike:
             lost.pop(old, None)
