@@ -21,10 +21,10 @@ from vadjax.methods.interface import State
 from vadjax.motion.sensor import BlockSensor
 from vadjax.scoring.loop import MethodRun
 from vadjax.sensors.camera import CameraTracker
-from vadjax.sensors.measuring import measure
-from vadjax.sensors.observer import Observer, batches
+from vadjax.sensors.measuring import BATCH_PIXELS, measure
+from vadjax.sensors.observer import Observer
 from vadjax.video.frame import Frame
-from vadjax.video.read import read_frames
+from vadjax.video.read import batches, read_frames
 from vadjax.video.sizes import resized
 
 
@@ -42,7 +42,7 @@ def show(name: str, values: np.ndarray) -> None:
 def detect(config: ConfigDict, state: State, clip: Clip, frames: list[Frame]) -> None:
     observer = Observer(clip, {BlockSensor: BlockSensor(clip, config)})
     run = MethodRun(build_method(config), state, clip)
-    for batch in batches(frames, clip.size):
+    for batch in batches(frames, clip.size, BATCH_PIXELS):
         run.push(observer.push(batch))
     run.flush()
 

@@ -7,11 +7,10 @@ Name the frames of each video to learn from, as in `--config.data.normal_frames=
 from ml_collections import ConfigDict
 
 from vadjax.config import default_config
+from vadjax.config.arima import follow_paper
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
-    config.method = "arima"
-    config.data.name = "stanford_drone"
+    config = follow_paper(default_config(), "stanford_drone")
     config.motion.pixels = (76_800, 960 * 540)  # People seen from above are small.
     return config

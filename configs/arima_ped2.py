@@ -3,11 +3,10 @@
 from ml_collections import ConfigDict
 
 from vadjax.config import default_config
+from vadjax.config.arima import follow_paper
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
-    config.method = "arima"
-    config.data.name = "ucsd"
+    config = follow_paper(default_config(), "ucsd")
     config.data.subset = "ped2"
     return config

@@ -3,10 +3,8 @@
 from ml_collections import ConfigDict
 
 from vadjax.config import default_config
+from vadjax.config.arima import follow_paper
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
-    config.method = "arima"
-    config.data.name = "umn"
-    return config
+    return follow_paper(default_config(), "umn")

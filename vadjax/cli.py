@@ -208,9 +208,8 @@ def _tune_process() -> None:
     # Full collections, during the imports and at exit, would take a fifth of a short command.
     gc.set_threshold(700, 10, 1000)
     atexit.register(gc.freeze)
-    # OpenCV's idle threads would spin on the cores that decoding and tracking need.
-    for role in ("MAIN", "WORKER"):
-        os.environ.setdefault(f"OPENCV_THREAD_POOL_ACTIVE_WAIT_{role}", "0")
+    # On pictures this small, OpenCV's own threads add a quarter to the processor time.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     # By default JAX stores no quick compilation.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

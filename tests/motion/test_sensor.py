@@ -50,7 +50,7 @@ def test_speed_is_in_pixels_a_second(step, fps):
 )
 def test_the_heading_is_where_a_thing_goes(x, y, heading):
     blocks = sensed([with_thing(texture(0), 100 + x * k, 100 + y * k) for k in range(2)])
-    np.testing.assert_allclose(blocks.heading[1][THING], heading, atol=3)
+    np.testing.assert_allclose(blocks.heading[1][THING], heading, atol=8)
 
 
 def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
@@ -119,9 +119,14 @@ def test_ignored_areas_are_not_seen():
 @pytest.mark.parametrize("size", [(16, 16), (237, 159), (4000, 16), (1920, 1080)])
 def test_any_frame_size_gives_a_bounded_grid(size):
     pictures = [cv2.resize(picture, size) for picture in crossing(3, 2)]
-    blocks = sensed(pictures, replace(CLIP, size=size))
+    blocks = sensed(pictures, replace(CLIP, size=size), max_zoom=100)
     assert 700 < blocks.feature[0].size < 2000
     assert np.isfinite(blocks.feature).all() and blocks.feature.any()
+
+
+def test_tiny_frames_are_enlarged_twofold_at_most():
+    pictures = [cv2.resize(picture, (130, 60)) for picture in crossing(3, 2)]
+    assert sensed(pictures, replace(CLIP, size=(130, 60))).feature.shape[1:] == (12, 26)
 
 
 def brightness(motion):

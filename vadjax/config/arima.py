@@ -5,10 +5,18 @@ from typing import Any
 # The values that a field may take, by its dotted name.
 CHOICES: dict[str, tuple[str, ...]] = {
     "motion.foreground": ("difference", "background", "matting"),
+    "motion.flow": ("sparse", "dense"),
     "arima.criterion": ("aic", "aicc", "bic"),
     "arima.threshold_unit": ("residual", "feature"),
     "arima.sides": ("above", "both"),
 }
+
+
+def follow_paper(config: Any, dataset: str) -> Any:
+    """Sets what the configs of the differencing paper have in common."""
+    config.method, config.data.name = "arima", dataset
+    config.measure.fps, config.motion.flow, config.arima.surge = 0.0, "dense", 1.5
+    return config
 
 
 def defaults() -> dict[str, Any]:
@@ -16,6 +24,8 @@ def defaults() -> dict[str, Any]:
         "motion": {
             "block": 10,  # N: a block's side, in pixels of the working picture.
             "pixels": (76_800, 129_600),  # Frames are resized to an area within this range.
+            "max_zoom": 2.0,  # But their sides are enlarged by this much at most.
+            "flow": "sparse",  # One vector for each occupied block, or "dense": one a pixel.
             "compensate": True,  # Whether the camera's own motion is taken out.
             "foreground": "difference",  # "matting" is the paper's, and far slower.
             "feature": "vadjax.motion.features:speed",  # Or your own module:name.
@@ -30,7 +40,7 @@ def defaults() -> dict[str, Any]:
             "threshold": 0.5,  # Lambda A: a larger residual keeps a value out of the history.
             "threshold_unit": "residual",  # Normal residual scales, or the feature's own unit.
             "sides": "above",  # With "both", the paper's, a value below the forecast counts too.
-            "surge": 1.5,  # The most that a rise in the whole picture's motion amplifies; 1 is off.
+            "surge": 2.0,  # The most that a rise in the whole picture's motion amplifies; 1 is off.
             "recovery_seconds": 120.0,  # A block anomalous for this long takes that as normal.
         },
     }

@@ -10,18 +10,32 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from vadjax.config import arima, camera, contour, data, detector, direction, extract, methods
+from vadjax.config import (
+    arima,
+    camera,
+    contour,
+    data,
+    detector,
+    direction,
+    extract,
+    measure,
+    methods,
+)
 from vadjax.core.errors import InputError, suggestion
 from vadjax.core.plugins import anchored_spec, load_object
 from vadjax.core.storage import user_path
 
-_PARTS = (detector, data, extract, contour, arima, camera, direction)
+_PARTS = (detector, data, measure, extract, contour, arima, camera, direction)
 _FOLDERS = ("data.root", "data.tracks", "extract.dir")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _CODE = ("method", "motion.feature")
 _METHODS = ("method", "fusion.cues")
 # The value that does what vadjax did before it had the setting, where that is not the default.
-_BEFORE_THEY_WERE_SETTINGS: dict[str, Any] = {}
+_BEFORE_THEY_WERE_SETTINGS: dict[str, Any] = {
+    "measure.fps": 0.0,
+    "motion.max_zoom": 1000.0,
+    "motion.flow": "dense",
+}
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 

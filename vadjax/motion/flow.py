@@ -1,8 +1,10 @@
-"""Dense optical flow, in pixels from this frame to the one before."""
+"""Optical flow, in pixels from this frame to the one before."""
+
+from functools import partial
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from vadjax.video.picture import Grey, Mask
 
@@ -14,6 +16,16 @@ GROUND_CELL = 20  # The ground's flow is the median over five by five cells of t
 MAX_PARALLAX, PARALLAX_MISFITS = 0.5, 10.0
 # Compensation errs by this many times that median, and by at most this many pixels.
 ERROR_MISFITS, MAX_ERROR = 2.0, 1.0
+# Followed there and back, a point must miss its start by less than this, and this share of its way.
+RETURN_PIXELS, RETURN_SHARE = 0.5, 0.3
+
+# A window about as wide as a walker, so that limbs cancel. Three sizes reach some 30 pixels a step.
+_follow = partial(
+    cv2.calcOpticalFlowPyrLK,
+    winSize=(17, 17),
+    maxLevel=2,
+    criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
+)
 
 
 def flow_estimator() -> cv2.DISOpticalFlow:
@@ -24,6 +36,28 @@ def flow_estimator() -> cv2.DISOpticalFlow:
     flow.setGradientDescentIterations(6)
     flow.setVariationalRefinementIterations(0)
     return flow
+
+
+def sparse_flow(
+    grey: Grey, previous: Grey, foreground: Mask, occupied: Bool[np.ndarray, "down across"]
+) -> Flow:
+    """Lucas-Kanade at the middle of each occupied block's foreground, for all of that block.
+
+    Its cost follows how much moves, and not the picture's size.
+    """
+    (down, across), (row, column) = occupied.shape, np.nonzero(occupied)
+    side = len(grey) // down
+    pixels = foreground.reshape(down, side, across, side)[row, :, column].reshape(len(row), -1)
+    y, x = np.divmod(np.arange(side * side), side)
+    middle = np.column_stack([pixels @ x, pixels @ y]) / pixels.sum(axis=1, keepdims=True)
+    points = (middle + side * np.column_stack([column, row])).astype(np.float32)
+    before, found, _ = _follow(grey, previous, points, None)
+    back, found_again, _ = _follow(previous, grey, before, None)
+    miss, length = (np.linalg.norm(one - points, axis=1, keepdims=True) for one in (back, before))
+    sound = found & found_again & (miss < RETURN_PIXELS + RETURN_SHARE * length)
+    flow = np.zeros((down, across, 2), np.float32)
+    flow[row, column] = (before - points) * sound
+    return cv2.resize(flow, grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
 def over_ground(flow: Flow, previous: Grey, camera_travel: float) -> tuple[Flow, Grey, Mask]:

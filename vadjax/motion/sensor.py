@@ -4,7 +4,6 @@ import math
 from dataclasses import fields
 from typing import Any
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
@@ -14,7 +13,7 @@ from vadjax.core.errors import InputError
 from vadjax.core.plugins import load_object, source_digest
 from vadjax.motion import foreground
 from vadjax.motion.features import Motion, block_mean
-from vadjax.motion.flow import flow_estimator, over_ground
+from vadjax.motion.flow import flow_estimator, over_ground, sparse_flow
 from vadjax.motion.table import MIN_OCCUPANCY, Blocks
 from vadjax.sensors import Sensor
 from vadjax.sensors.camera import STILL
@@ -24,6 +23,7 @@ from vadjax.video.picture import (
     Grey,
     Mask,
     corner_travel,
+    is_unchanged,
     reduced_grey,
     rescaled,
     warped,
@@ -32,7 +32,6 @@ from vadjax.video.picture import (
 from vadjax.video.sizes import Size, reduced_size
 
 MIN_SIDE = 32  # Optical flow needs a few patches each way.
-REPEAT_LEVELS = 3  # A frame in which no pixel changes by more repeats the one before.
 REPEAT_SECONDS = 0.25  # A picture that stands for longer is frozen, or the scene is at rest.
 GAP_SECONDS = 0.5
 CUT_SHARE = 0.3  # At a cut this much of the picture changes, and the two hardly correlate.
@@ -49,7 +48,10 @@ def block_grid(size: Size, config: ConfigDict) -> Size:
         raise InputError(
             f"motion.pixels is {pixels}; give the least and the largest area, up to {MAX_PIXELS}"
         )
+    if config.motion.max_zoom < 1:
+        raise InputError(f"motion.max_zoom is {config.motion.max_zoom}; it must be 1 or more")
     zoom = math.sqrt(np.clip(math.prod(size), *pixels) / math.prod(size))
+    zoom = min(zoom, config.motion.max_zoom)
     across, down = (
         max(round(side * zoom / block), math.ceil(MIN_SIDE / block), 2) for side in size
     )
@@ -105,7 +107,7 @@ class BlockSensor(Sensor):
             return [] if self.clip.fps * GAP_SECONDS >= 1 else self.flush()
         time, previous = self.previous
         seconds = frame.time - time
-        if cv2.norm(grey, previous, cv2.NORM_INF) <= REPEAT_LEVELS:
+        if is_unchanged(grey, previous):
             if seconds > REPEAT_SECONDS or frame.cut:
                 self.latest = self.at_rest
         elif frame.cut or seconds > max(GAP_SECONDS, 2.5 * step, 2.5 / self.clip.fps):
@@ -143,12 +145,13 @@ class BlockSensor(Sensor):
         # Flow towards the past lies on this frame's pixels, as the foreground does.
         if affine is None:
             mask = self._foreground(frame, grey, previous, None, seconds)
-            # Most footage shows nobody. A window round what moves would save more, but in a
-            # small picture DIS loses what is small and fast.
-            if block_mean(mask, self.grid).max() > MIN_OCCUPANCY:
-                flow = self.flow.calc(grey, previous, None)
-            else:
+            occupied = block_mean(mask, self.grid) > MIN_OCCUPANCY
+            if not occupied.any():
                 flow = np.zeros((*grey.shape, 2), np.float32)
+            elif self.config.motion.flow == "sparse":
+                flow = sparse_flow(grey, previous, mask, occupied)
+            else:
+                flow = self.flow.calc(grey, previous, None)
         else:
             flow = self.flow.calc(grey, previous, None)
             flow, previous, mask = over_ground(flow, previous, corner_travel(affine, self.size))

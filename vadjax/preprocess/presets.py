@@ -31,7 +31,7 @@ VERSIONS = {"ready": 4, "motion": 6, "fast": 3, "paper": 3}
 class Boxes(Sensor):
     """Tracks, detected or from a file. Detected objects have outlines too."""
 
-    name, table = "tracks", Tracks
+    name, table, every_frame = "tracks", Tracks, True
     outlined: ClassVar[bool] = False
 
     @classmethod

@@ -62,9 +62,11 @@ def extract_all(
         for clip, (split, _) in zip(counted([clip for _, clip in jobs], bar), jobs, strict=True):
             try:
                 for wish in wishes:
-                    measure(clip, config, wish, lambda frames: bar.update(len(frames)))
+                    # Exports have every frame, even where the method does with fewer.
+                    own = clip if wish is needs else replace(clip.source, name=clip.name)
+                    measure(own, config, wish, lambda frames: bar.update(len(frames)))
                 for kind in (kind for kind in sensors_for(wish) if issubclass(kind, Boxes)):
-                    entry = Entry(kind, clip, config)
+                    entry = Entry(kind, own, config)
                     made = entry.load()
                     log.info("%s: %s; in %s", Path(split, clip.name), summary(made), entry.path)
                     _export(made.footage, Path(split), exports)

@@ -15,7 +15,7 @@ from vadjax.methods import build_method
 from vadjax.methods.fusion import Fusion
 from vadjax.methods.interface import Method
 from vadjax.sensors import can_measure
-from vadjax.sensors.measuring import as_trained
+from vadjax.sensors.measuring import as_needed, as_trained
 from vadjax.video.read import expected_frames
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ SAMPLE_SECONDS = 30.0
 
 
 class Selection(NamedTuple):
-    """Training clips are at their scene's size; test clips are as they were recorded."""
+    """Training clips are as they are measured; test clips are as they were recorded."""
 
     method: Method
     dataset: Dataset
@@ -34,7 +34,7 @@ class Selection(NamedTuple):
         scenes = by_scene(self.dataset.train).items()
         usual = {name: max(clips, key=expected_frames) for name, clips in scenes}
         return [
-            as_trained(clip, like.size, like.fps, config, self.method.needs)
+            as_trained(clip, like.size, like.source.fps, config, self.method.needs)
             if (like := usual.get(clip.scene))
             else clip
             for clip in self.dataset.test
@@ -80,6 +80,7 @@ def select(config: ConfigDict, dataset: Dataset, method: Method | None = None) -
         train = [sample for clips in scenes.values() for sample in sampled(clips, budget)]
     # Ready tracks are in their video's own pixels, so such a clip keeps its size.
     train = [c if c.tracks else replace(c, size=sizes[c.scene]) for c in train]
+    train = [as_needed(clip, config, method.needs) for clip in train]
     return Selection(method, replace(dataset, train=train, test=test))
 
 

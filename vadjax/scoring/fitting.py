@@ -120,7 +120,7 @@ def fit_model(
         peaks = count_alarms(scale.levels(parts if shown else held_out), config, clip.fps)
         threshold = threshold_for(peaks, config.alarm.per_hour)
         views = sample_views([part.clip for part in own_clips])
-        scenes[name] = Scene(clip.size, clip.fps, clip.ignore, threshold, peaks, views)
+        scenes[name] = Scene(clip.size, clip.source.fps, clip.ignore, threshold, peaks, views)
     classes = {str(name) for part in (*normal, *known) for name in np.unique(part.tracks.category)}
     return Model(
         config=config,
@@ -156,7 +156,7 @@ def _oddest_moments(scale: Scale, held_out: list[HeldOut]) -> list[Moment]:
 
 def _listed(scale: Scale, moment: Moment) -> dict[str, Any]:
     footage, regions = moment.part.footage, scale.regions(moment.part)
-    offset = footage.clip.seek + footage.clip.start / footage.clip.fps
+    offset = footage.clip.seek + footage.clip.start / footage.clip.source.fps
     return {
         "clip": footage.clip.name,
         "first_time": round(offset + float(footage.time[0]), 2),

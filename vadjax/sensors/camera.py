@@ -17,6 +17,7 @@ from vadjax.video.picture import (
     Grey,
     Mask,
     corner_travel,
+    is_unchanged,
     reduced_grey,
     rescaled,
     warped,
@@ -109,6 +110,7 @@ class CameraTracker:
         self.allowed[inner] = watched(clip, self.size, margin=RADIUS + 2)[inner]
         self.key: KeyFrame | None = None
         self.moving = False
+        self.seen: Grey | None = None
 
     def push(self, image: UInt8[np.ndarray, "height width 3"]) -> Float[np.ndarray, "2 3"]:
         """The affine map from the previous frame's pixels to this one's.
@@ -116,7 +118,9 @@ class CameraTracker:
         It is `STILL` for a resting camera, and where nothing can be told: at a cut, or in fog.
         """
         grey = reduced_grey(image, self.size)
-        key, affine = self.key, None
+        if self.seen is not None and not self.moving and is_unchanged(grey, self.seen):
+            return STILL
+        key, affine, self.seen = self.key, None, grey
         if key is not None and len(key.points) >= MIN_LANDMARKS:
             if not self.moving and key.resting_share(grey) > 0.5:
                 return STILL

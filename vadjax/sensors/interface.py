@@ -29,6 +29,7 @@ class Sensor:
         reads: The sensors whose rows `push` gets, by name or class.
         pixels: Whether it looks at the pictures. If not, it also works on tracks with no video.
         threaded: Whether it frees the interpreter, and so gains from a thread of its own.
+        every_frame: Whether it needs all frames, whatever `measure.fps` is, as trackers do.
         picture: The size of the frames that it needs. It takes larger ones too, and its results
             are in the clip's own pixels either way.
         dropped: How many things it has left out, by reason.
@@ -40,6 +41,7 @@ class Sensor:
     reads: ClassVar[tuple["Need", ...]] = ()
     pixels: ClassVar[bool] = True
     threaded: ClassVar[bool] = False
+    every_frame: ClassVar[bool] = False
 
     def __init__(self, clip: Clip, config: ConfigDict) -> None:
         self.clip, self.config = clip, config

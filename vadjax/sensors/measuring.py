@@ -14,15 +14,16 @@ from vadjax.core.errors import InputError
 from vadjax.core.footage import Footage, SourceFrames
 from vadjax.sensors import Need, Sensor, sensors_for
 from vadjax.sensors.cache import Entry, Recorder, Replay
-from vadjax.sensors.observer import Observer, batches
+from vadjax.sensors.observer import Observer
 from vadjax.video.frame import Frame
-from vadjax.video.pace import step_rate
-from vadjax.video.read import expected_frames, read_frames, warn_of_damage
+from vadjax.video.pace import Pace, step_rate
+from vadjax.video.read import batches, expected_frames, read_frames, warn_of_damage
 from vadjax.video.sizes import Size, reduced_size
 
 # Called with the frames as they are decoded.
 Watcher = Callable[[Sequence[Frame]], object]
 
+BATCH_PIXELS = 8_000_000
 _NO_IMAGE = np.zeros((0, 0, 3), np.uint8)
 
 
@@ -32,15 +33,18 @@ def observe(
     needs: Iterable[Need],
     keep: bool = False,
     watcher: Watcher = len,
+    every_image: bool = False,
 ) -> Iterator[Footage]:
     """The clip in chunks, of which the last tells of any damage. Nothing cached is measured.
 
-    With `keep`, what is measured goes into the cache. Without, memory stays level.
+    With `keep`, what is measured goes into the cache. Without, memory stays level. Without
+    `every_image`, the watcher's frames that are not measured show the last one that was.
     """
     entries = _entries(clip, config, needs)
     _measure_apart(entries, len)
     cached = all(entry.path.exists() for entry in entries)
-    for chunk in _loaded(entries).chunks() if cached else _one_pass(entries, keep, watcher):
+    measured = _one_pass(entries, keep, watcher, every_image=every_image)
+    for chunk in _loaded(entries).chunks() if cached else measured:
         yield chunk
     _warn(chunk)
 
@@ -75,13 +79,26 @@ def counted(clips: Sequence[Clip], bar: tqdm) -> Iterator[Clip]:
 def as_trained(
     clip: Clip, size: Size, fps: float, config: ConfigDict, needs: Iterable[Need]
 ) -> Clip:
-    """A new clip as it is measured for a scene that was learnt at this size and rate."""
-    paced = replace(clip, size=size, fps=step_rate(clip.fps, fps))
+    """A new clip as it is measured for a scene that was learnt at this size, from this rate."""
+    paced = replace(clip, size=size, fps=step_rate(clip.fps, _needed_rate(fps, config, needs)))
     if clip.tracks and not clip.video:
         return clip
     if clip.video and paced == clip and all(s.is_apart(clip, config) for s in sensors_for(needs)):
         return clip
     return replace(paced, original=clip)
+
+
+def as_needed(clip: Clip, config: ConfigDict, needs: Iterable[Need]) -> Clip:
+    """A training clip as it is measured."""
+    fps = _needed_rate(clip.fps, config, needs)
+    return clip if fps == clip.fps else replace(clip, fps=fps, original=clip)
+
+
+def _needed_rate(fps: float, config: ConfigDict, needs: Iterable[Need]) -> float:
+    if not config.measure.fps or any(sensor.every_frame for sensor in sensors_for(needs)):
+        return fps
+    # Half-way cases, such as 25 for 10, take the longer stride, even if the rate is not exact.
+    return fps / max(int(fps / config.measure.fps + 0.52), 1)
 
 
 def is_measured(clip: Clip, config: ConfigDict, needs: Iterable[Need]) -> bool:
@@ -115,7 +132,11 @@ def _fill(entries: list[Entry], watcher: Watcher) -> None:
 
 
 def _one_pass(
-    entries: list[Entry], keep: bool, watcher: Watcher, replay: bool = True
+    entries: list[Entry],
+    keep: bool,
+    watcher: Watcher,
+    replay: bool = True,
+    every_image: bool = False,
 ) -> Iterator[Footage]:
     """Without `replay`, there is no pass if all is cached."""
     with ExitStack() as stack:
@@ -129,11 +150,13 @@ def _one_pass(
         size = max(reduced_size(clip.source.size), min(observer.picture, clip.source.size))
         damage, seen = list[str](), []
         if clip.video:
-            frames = stack.enter_context(closing(read_frames(clip.source, size, damage.append)))
+            wanted = Pace(clip.fps).push if clip.original and not every_image else None
+            frames = read_frames(clip.source, size, damage.append, wanted)
+            stack.enter_context(closing(frames))
         else:
             times = entries[0].load().footage.time.tolist()
             frames = (Frame(number, time, _NO_IMAGE) for number, time in enumerate(times))
-        for batch in batches(frames, size):
+        for batch in batches(frames, size, BATCH_PIXELS):
             watcher(batch)
             chunk = observer.push(batch)
             seen += [replace(chunk, tables={})] * keep

@@ -1,8 +1,7 @@
 """The one loop over frames: it runs the sensors, and lines up what they return."""
 
-import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -15,17 +14,7 @@ from vadjax.sensors import Sensor, sensor_of
 from vadjax.sensors.camera import STILL, CameraTracker
 from vadjax.video.frame import Frame
 from vadjax.video.pace import Pace
-from vadjax.video.sizes import Size, reduced_size, resized
-
-_BATCH_FRAMES = 32
-_BATCH_PIXELS = 20_000_000
-
-
-def batches(frames: Iterable[Frame], size: Size) -> Iterator[list[Frame]]:
-    """Enough frames at a time to spread each call's cost, in bounded memory."""
-    count, rest = min(_BATCH_FRAMES, _BATCH_PIXELS // (size[0] * size[1]) + 1), iter(frames)
-    while batch := list(itertools.islice(rest, count)):
-        yield batch
+from vadjax.video.sizes import reduced_size, resized
 
 
 class _Lane:
@@ -43,12 +32,17 @@ class _Lane:
         self.coming: deque[Future[list[Rows]]] = deque()
         self.worker = ThreadPoolExecutor(1) if kind.threaded else None
 
-    def push(self, *inputs: object) -> None:
-        self.pushed += 1
-        if self.worker:
-            self.coming.append(self.worker.submit(self.sensor.push, *inputs))
+    def push(self, steps: list[tuple[object, ...]]) -> None:
+        """Several at once: to wake a thread costs more than an idle frame does."""
+
+        def measure() -> list[Rows]:
+            return [table for inputs in steps for table in self.sensor.push(*inputs)]
+
+        self.pushed += len(steps)
+        if self.worker and steps:
+            self.coming.append(self.worker.submit(measure))
         else:
-            self.tables += self.sensor.push(*inputs)
+            self.tables += measure()
 
     def collect(self, count: float = np.inf) -> int:
         """Waits until it has this many tables, or has no work left. Returns how many it has."""
@@ -88,9 +82,9 @@ class Observer:
                 self._frames.append(
                     (step, self._camera.push(step.image) if self._camera else STILL)
                 )
-                for lane in self._lanes.values():
-                    self._feed(lane)
             self._sources.append((self._start + len(self._frames) - 1, frame.time))
+        for lane in self._lanes.values():
+            self._feed(lane)
         # While one sensor holds frames back, a threaded one can work on them beside the caller.
         count = len(self._frames)
         for lane in sorted(self._lanes.values(), key=lambda lane: bool(lane.worker)):
@@ -113,8 +107,8 @@ class Observer:
 
     def _feed(self, lane: _Lane) -> None:
         ready = min((other.collect() for other in lane.reads), default=len(self._frames))
-        for at in range(lane.pushed - self._start, ready):
-            lane.push(*self._frames[at], *(other.tables[at] for other in lane.reads))
+        due = range(lane.pushed - self._start, ready)
+        lane.push([(*self._frames[at], *(other.tables[at] for other in lane.reads)) for at in due])
 
     def _release(self, count: int) -> Footage:
         start, done = self._start, self._frames[:count]

@@ -52,10 +52,15 @@ class Clock:
         self._seconds: dict[str, tuple[float, float]] = {}
 
     def push(
-        self, stamp: float, image: UInt8[np.ndarray, "height width 3"], cut: bool = False
+        self,
+        stamp: float,
+        image: UInt8[np.ndarray, "height width *colour"],
+        cut: bool = False,
+        contrast: float = 1.0,
     ) -> list[Frame]:
+        """`image` is BGR or grey. `contrast` is the factor that would give it the full range."""
         shot = Shot(stamp, image, cut)
-        self._changes.measure(shot)
+        self._changes.measure(shot, contrast)
         return self._settled(self._repeats.push(shot), final=False)
 
     def flush(self) -> list[Frame]:

@@ -13,6 +13,8 @@ Grey = UInt8[np.ndarray, "height width"]
 Mask = Bool[np.ndarray, "height width"]
 Affine = Float[np.ndarray, "2 3"]
 
+IDLE_LEVELS = 3  # A picture in which no pixel changes by more shows nothing new.
+
 
 def reduced_grey(image: UInt8[np.ndarray, "full_height full_width 3"], size: Size) -> Grey:
     """The picture at `size`, at a cost that does not grow with the source's size."""
@@ -21,6 +23,10 @@ def reduced_grey(image: UInt8[np.ndarray, "full_height full_width 3"], size: Siz
         # Sixteen source pixels a result are enough against aliasing; a full area average is slow.
         image = cv2.resize(image, double, interpolation=cv2.INTER_LINEAR)
     return cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), size, interpolation=cv2.INTER_LINEAR)
+
+
+def is_unchanged(grey: Grey, previous: Grey) -> bool:
+    return cv2.norm(grey, previous, cv2.NORM_INF) <= IDLE_LEVELS
 
 
 def watched(clip: Clip, size: Size, margin: int = 0) -> Mask:

@@ -3,10 +3,11 @@
 import functools
 import itertools
 import logging
-from collections.abc import Generator, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import av
 import cv2
@@ -22,7 +23,7 @@ from vadjax.video.decode import NO_RATE, Timed, has_clock, timed_frames
 from vadjax.video.frame import Frame
 from vadjax.video.header import file_levels, file_rate, open_file
 from vadjax.video.levels import SAMPLED_PICTURES, Levels, stretched, used_levels
-from vadjax.video.pixels import is_deep, shown_size, upright
+from vadjax.video.pixels import Converter, brightness, is_deep, shown_size, upright
 from vadjax.video.sizes import Size, check_size, checked_size, resized
 
 log = logging.getLogger(__name__)
@@ -37,11 +38,25 @@ VIDEO_SUFFIXES = frozenset(
 )
 MAX_FPS = 1000
 _DECODED_AHEAD = 8
+_MOST_IN_BATCH, _DECODED_PIXELS = 256, 1_000_000
 _SEEK_MARGIN_SECONDS = 10.0
 _DEEP = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 Frames = Generator[Frame, None, None]
-_Pictures = Generator[tuple[float, np.ndarray, bool], None, None]
+Item = TypeVar("Item")
+
+
+class _Picture(NamedTuple):
+    """`glance` is all that the clock needs, and `image` makes the whole when called."""
+
+    stamp: float
+    glance: np.ndarray
+    cut: bool
+    contrast: float
+    image: Callable[[], np.ndarray]
+
+
+_Pictures = Generator[_Picture, None, None]
 
 
 class VideoInfo(NamedTuple):
@@ -115,27 +130,45 @@ def expected_frames(clip: Clip) -> int:
     return max((stop or 0) - clip.start, 0)
 
 
-def read_frames(clip: Clip, size: Size | None = None, complain: Complaint | None = None) -> Frames:
+def read_frames(
+    clip: Clip,
+    size: Size | None = None,
+    complain: Complaint | None = None,
+    wanted: Callable[[Frame], object] | None = None,
+) -> Frames:
     """The clip's frames at `size`, or else its own, each at the time when it was taken.
 
     A damaged one repeats its neighbour. What is wrong is logged, unless `complain` takes it.
+    A frame that is not `wanted`, by its time and flags, is spared a picture: it has the last one.
     """
     assert clip.video is not None
     read = _folder_frames if clip.video.is_dir() else _file_frames
     complain = complain or functools.partial(warn_of_damage, clip)
     clock, origin = Clock(clip.fps, clip.ignore), 0.0
+    waiting: deque[Callable[[], np.ndarray]] = deque()
 
     def timed(images: _Pictures) -> Iterator[Frame]:
-        for stamp, image, cut in images:
-            yield from clock.push(stamp, image, cut)
+        for stamp, glance, cut, contrast, make in images:
+            waiting.append(make)
+            yield from clock.push(stamp, glance, cut, contrast)
         yield from clock.flush()
 
     with closing(read(clip.video, clip, size or clip.size, complain)) as images:
         for frame in timed(images):
-            origin = origin if frame.number else frame.time
-            yield frame._replace(time=frame.time - origin)
+            origin, make = origin if frame.number else frame.time, waiting.popleft()
+            frame = frame._replace(time=frame.time - origin)
+            if not wanted or wanted(frame) or not frame.number:
+                image = make()
+            yield frame._replace(image=image)
     for note in clock.notes:
         complain(note)
+
+
+def batches(items: Iterable[Item], size: Size, pixels: int) -> Generator[list[Item], None, None]:
+    """Frames of `size`, about so many pixels at a time, which spreads the cost of each call."""
+    count, rest = min(_MOST_IN_BATCH, pixels // (size[0] * size[1]) + 1), iter(items)
+    while batch := list(itertools.islice(rest, count)):
+        yield batch
 
 
 def warn_of_damage(clip: Clip, damage: str) -> None:
@@ -180,7 +213,10 @@ def _folder_frames(folder: Path, clip: Clip, size: Size, complain: Complaint) ->
             if image is None:
                 damaged.append(path.name)
                 image = _first_picture(folder, paths, levels) if previous is None else previous
-            yield number / clip.fps, resized(image, size), False
+            shown = resized(image, size)
+            yield _Picture(
+                number / clip.fps, shown, False, 1.0, functools.partial(np.asarray, shown)
+            )
             previous = image
     if damaged:
         complain(f"has {len(damaged)} damaged frame{'s' * (len(damaged) > 1)}: {some(damaged)}")
@@ -191,9 +227,19 @@ def _file_frames(path: Path, clip: Clip, size: Size, complain: Complaint) -> _Pi
     info = probe(path)
     if info.fps is None:
         complain(NO_RATE.format(clip.fps))
-    with closing(ahead(_decoded(path, clip, complain), _DECODED_AHEAD)) as frames:
-        for stamp, frame, cut in frames:
-            yield stamp, upright(frame, size, info.levels), cut
+    converter = Converter()
+    with (
+        closing(_decoded(path, clip, complain)) as decoded,
+        closing(ahead(batches(decoded, info.stored, _DECODED_PIXELS), 2)) as frames,
+    ):
+        for stamp, frame, cut in itertools.chain.from_iterable(frames):
+            image = functools.partial(upright, frame, size, info.levels, converter)
+            if stored := brightness(frame):
+                yield _Picture(stamp, stored[0], cut, stored[1], image)
+            else:
+                yield _Picture(
+                    stamp, shown := image(), cut, 1.0, functools.partial(np.asarray, shown)
+                )
 
 
 def _decoded(path: Path, clip: Clip, complain: Complaint) -> Generator[Timed, None, None]:

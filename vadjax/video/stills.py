@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from vadjax.core.clip import Area
-from vadjax.video.sizes import reduced_size, resized
+from vadjax.video.sizes import reduced_size
 
 # Change is measured in grey levels, in cells of this many pixels a side, which evens out noise.
 _CELL, _NOISE, MOVED = 4, 4, 16
@@ -52,20 +52,22 @@ class Changes:
         self._ignore = ignore
         self._cells: np.ndarray | None = None
 
-    def measure(self, shot: Shot) -> None:
-        before, size = self._cells, reduced_size((shot.image.shape[1], shot.image.shape[0]))
-        if before is None:
+    def measure(self, shot: Shot, contrast: float = 1.0) -> None:
+        if (before := self._cells) is None:
+            size = reduced_size((shot.image.shape[1], shot.image.shape[0]))
             width, height = (max(side // _CELL, 1) for side in size)
         else:
             height, width = before.shape
         # Halving twice is the quickest way to a cell's mean.
         half = cv2.resize(shot.image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
-        cells = self._cells = resized(cv2.cvtColor(half, cv2.COLOR_BGR2GRAY), (width, height))
+        grey = cv2.cvtColor(half, cv2.COLOR_BGR2GRAY) if half.ndim == 3 else half
+        cells = self._cells = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
         for left, top, right, bottom in self._ignore:
             rows = slice(int(top * height), math.ceil(bottom * height))
             cells[rows, int(left * width) : math.ceil(right * width)] = 0
         if before is not None:
             change = cv2.absdiff(cells, before)
+            change = change if contrast == 1 else cv2.convertScaleAbs(change, alpha=contrast)
             x, y = int(_EDGE * width), int(_EDGE * height)
             shot.peak = cv2.norm(change, cv2.NORM_INF)
             shot.inner = cv2.norm(change[y : height - y, x : width - x], cv2.NORM_INF)

@@ -70,7 +70,8 @@ class Monitor:
     def read(self, keep: bool = False) -> None:
         """Goes through a stored clip. With `keep`, its measurements stay in the cache."""
         model, clip = self._model, self._clip
-        for chunk in observe(clip, model.config, model.method.needs, keep, self._see):
+        needs = model.method.needs
+        for chunk in observe(clip, model.config, needs, keep, self._see, self._keeps_images):
             self._score(chunk)
         if clip.video and not self._scene_check.looks:
             self._scene_check.see(first_frame(clip.source))

@@ -30,6 +30,7 @@ from vadjax.video.picture import Affine
 
 MAX_HISTORY = 256
 MAX_WAIT_SECONDS = 0.4
+_NO_PATCHES = np.zeros((0, 6), np.float32)
 
 
 def frames_late(fps: float) -> int:
@@ -45,9 +46,12 @@ class Measured(NamedTuple):
 
 
 class BlockScores(NamedTuple):
+    """A `quiet` frame is known to score 0 throughout, and costs next to nothing."""
+
     frame: int
     score: BlockMap
     ratio: BlockMap
+    quiet: bool
 
 
 class Carry:
@@ -65,6 +69,7 @@ class Carry:
             grid = frame.feature.shape[1], frame.feature.shape[0]
             self.normal = self.normal._replace(scale=on_grid(self.normal.scale, grid))
             self.histories = Histories(self.normal, self.clip.fps, self.config)
+            self.zeros = np.zeros(frame.feature.shape, np.float32)
             self.measured.append(frame)  # At each end, a frame stands in for its missing neighbour.
         self.measured.append(frame)
         return self._support(self._score(*self.measured)) if len(self.measured) == 3 else []
@@ -84,17 +89,24 @@ class Carry:
             feature > normal.activity
         )
         scale = normal.scale if self.view.home else np.full_like(normal.scale, normal.pooled_scale)
+        if not active.any():
+            self.histories.rest(feature.ravel(), scale.ravel())
+            return BlockScores(now.frame, self.zeros, self.zeros, True)
         score, ratio = self.histories.push(feature.ravel(), scale.ravel(), active.ravel())
-        return BlockScores(now.frame, score.reshape(feature.shape), ratio.reshape(feature.shape))
+        shape = feature.shape
+        return BlockScores(now.frame, score.reshape(shape), ratio.reshape(shape), not score.any())
 
     def _support(self, frame: BlockScores) -> list[BlockScores]:
         self.scored.append(frame)
         if len(self.scored) < WINDOW:
             return []
         scores, places, self.places = [one.score for one in self.scored], self.places, [USUAL_PLACE]
+        quiet = any(one.quiet for one in self.scored)
         # At a low frame rate the first frames cannot wait that long, and go unscored.
         return [
-            self.scored[place]._replace(score=supported(scores, place))
+            self.scored[place]._replace(
+                score=self.zeros if quiet else supported(scores, place), quiet=quiet
+            )
             for place in places
             if WINDOW - place <= frames_late(self.clip.fps)
         ]
@@ -162,7 +174,13 @@ def _findings(scored: list[BlockScores], clip: Clip) -> Findings:
     if not scored:
         return Findings(Regions.empty())
     frames = np.array([one.frame for one in scored], np.int32)
-    found, heat = zip(*(patches(one.score, one.ratio) for one in scored), strict=True)
+    found, heat = zip(
+        *(
+            (_NO_PATCHES, one.score) if one.quiet else patches(one.score, one.ratio)
+            for one in scored
+        ),
+        strict=True,
+    )
     rows = np.concatenate(found)
     block = np.divide(clip.size, heat[0].shape[::-1])
     boxes = rows[:, :4] * np.tile(block, 2)

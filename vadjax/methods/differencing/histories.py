@@ -25,7 +25,7 @@ class Histories:
         self.unsearched = np.zeros(blocks, int)
         self.frames, self.recent = 0, 0.0
         # After a lasting change, `gain` stretches a block's scale.
-        self.gain = np.ones(blocks, np.float32)
+        self.gain, self.stretched = np.ones(blocks, np.float32), False
         self.troubled_seconds = np.zeros(blocks)
         self.troubled_level = np.zeros(blocks)
 
@@ -48,20 +48,29 @@ class Histories:
         self._remember(rows[~anomalous], value[~anomalous])
         troubled = anomalous & changed
         self._recover(rows[troubled], value[troubled], feature < scale)
-        self.frames += 1
-        if settings.trust and self.frames % settings.interval == 0:
-            self._search()
+        self._count_frame()
         score, ratio = np.zeros((2, len(feature)), np.float32)
         score[rows] = np.maximum(error, 0) / normal.residual
         ratio[rows] = value / normal.usual
         return score, ratio
 
+    def rest(self, feature: Values, scale: Values) -> None:
+        """`push` for a frame with no active block, at a tenth of its cost."""
+        self._surge(feature[:0])
+        self._calm(feature < scale)
+        self._count_frame()
+
+    def _count_frame(self) -> None:
+        self.frames += 1
+        if self.config.arima.trust and self.frames % self.config.arima.interval == 0:
+            self._search()
+
     def _surge(self, value: np.ndarray) -> float:
         """The picture's total motion over a busy frame's, or over its recent mean if higher."""
         total = float(value.sum()) / len(self.gain)
         surge = total / max(self.recent, self.normal.busy) if self.frames else 1.0
-        rate = np.clip(self.period / SURGE_SECONDS, 1 / (self.frames + 1), 1)
-        self.recent += float(rate) * (total - self.recent)
+        rate = min(max(self.period / SURGE_SECONDS, 1 / (self.frames + 1)), 1)
+        self.recent += rate * (total - self.recent)
         return max(min(surge, self.config.arima.surge), 1.0)
 
     def _remember(self, rows: np.ndarray, value: np.ndarray) -> None:
@@ -80,18 +89,24 @@ class Histories:
             self.filters[rows[ok]] = filters[ok]
             self.unsearched[rows] = 0
 
+    def _calm(self, as_of_old: np.ndarray) -> None:
+        self.troubled_seconds = np.maximum(self.troubled_seconds - CALM_RATE * self.period, 0)
+        if self.stretched:
+            limit = max(self.config.arima.recovery_seconds, self.period)
+            self.gain -= (self.gain - 1) * as_of_old * (self.period / limit)
+
     def _recover(self, rows: np.ndarray, value: np.ndarray, as_of_old: np.ndarray) -> None:
         """Takes a lasting anomaly as the block's new normal, and lets go of it when it ends."""
         limit = self.config.arima.recovery_seconds
         seconds = self.troubled_seconds[rows] + self.period
-        self.troubled_seconds = np.maximum(self.troubled_seconds - CALM_RATE * self.period, 0)
+        self._calm(as_of_old)
         self.troubled_seconds[rows] = seconds
         self.troubled_level[rows] += (value - self.troubled_level[rows]) * self.period / seconds
-        self.gain -= (self.gain - 1) * as_of_old * (self.period / max(limit, self.period))
         settled = rows[seconds > limit]
         if len(settled):
             stretch = np.maximum(self.troubled_level[settled] / (self.normal.level or 1), 1)
             self.gain[settled] *= stretch
+            self.stretched = True
             self.values[settled] = (self.troubled_level[settled] / stretch)[:, None]
             self.filters[settled] = self.normal.filter
             self.troubled_seconds[settled] = self.lengths[settled] = 0
