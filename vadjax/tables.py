@@ -66,6 +66,9 @@ class Table:
     def first_fields(self) -> list[str]:
         return _split(self.rows[0], self.delimiter) if self.rows else []
 
+    def has_column(self, name: str) -> bool:
+        return _plain(name) in map(_plain, self.header)
+
     def positions(self, columns: int | Sequence[str]) -> list[int]:
         """Where the columns stand: by name if the header has every name, else from the left."""
         # A data frame's index is saved as a first column with no name.
@@ -134,8 +137,8 @@ class Table:
         return float(field.replace(",", "."))
 
 
-def read_table(path: Path) -> Table:
-    """Finds the separator, and sets aside titles, the header, comments and empty rows."""
+def _read_lines(path: Path) -> tuple[str, list[str], list[int]]:
+    """The text, its lines, and the numbers of those that are not empty."""
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
@@ -143,7 +146,24 @@ def read_table(path: Path) -> Table:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
     every = text.split("\n")
-    lines = [number for number, line in enumerate(every, 1) if line.strip(_PADDING)]
+    return text, every, [number for number, line in enumerate(every, 1) if line.strip(_PADDING)]
+
+
+def read_headed_table(path: Path, columns: Sequence[str]) -> Table:
+    """For rows that are mainly words: the header, which must name `columns`, marks their start."""
+    _, every, lines = _read_lines(path)
+    for place, number in enumerate(lines[:_MAX_HEADING_LINES]):
+        for delimiter in _DELIMITERS:
+            header = _split(every[number - 1].lstrip("# "), delimiter)
+            if set(map(_plain, columns)) <= set(map(_plain, header)):
+                below = [n for n in lines[place + 1 :] if not _COMMENT.match(every[n - 1])]
+                return Table(path, header, [every[n - 1] for n in below], below, delimiter)
+    raise InputError(f"{path} needs a header that names the columns {', '.join(columns)}")
+
+
+def read_table(path: Path) -> Table:
+    """Finds the separator, and sets aside titles, the header, comments and empty rows."""
+    text, every, lines = _read_lines(path)
     heading: list[str] = []
     for number in lines[:_MAX_HEADING_LINES]:
         if delimiter := _delimiter(every[number - 1]):

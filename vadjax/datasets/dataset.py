@@ -1,14 +1,15 @@
 """What every reader returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from vadjax.core.clip import Clip
+from vadjax.metrics.events import Span, frame_labels
 from vadjax.metrics.truth import Masks, TrueRegions
 
 
@@ -20,6 +21,8 @@ class Truth:
         marked: The anomalous frames, or None if they are those with a mask, or else a region.
         derived: Whether the regions are our own making, and not the benchmark's.
         keep: The frames of the human-related subset, where the benchmark has one.
+        spans: The events, for footage that is labelled in seconds.
+        neither: The frames that count as neither normal nor anomalous.
     """
 
     frames: int
@@ -28,6 +31,21 @@ class Truth:
     regions: Callable[[], TrueRegions] | None = None
     derived: bool = False
     keep: Bool[np.ndarray, " frame"] | None = None
+    spans: tuple[Span, ...] | None = None
+    neither: Bool[np.ndarray, " frame"] | None = None
+
+    @classmethod
+    def of_spans(cls, spans: Sequence[Span], time: Float[np.ndarray, " frame"]) -> "Truth":
+        anomalous, normal = frame_labels(spans, time)
+        return cls(len(time), anomalous, spans=tuple(spans), neither=~(anomalous | normal))
+
+    def timed(self, time: Float[np.ndarray, " frame"]) -> "Truth":
+        """With spans laid on the decoded frames: a header's length and rate may be wrong."""
+        return self if self.spans is None else Truth.of_spans(self.spans, time)
+
+    @property
+    def counted(self) -> Bool[np.ndarray, " frame"]:
+        return np.ones(self.frames, bool) if self.neither is None else ~self.neither
 
     @cached_property
     def labels(self) -> Bool[np.ndarray, " frame"]:

@@ -1,4 +1,4 @@
-"""The user's own normal footage: one clip, a folder of clips, or a folder for each camera."""
+"""The user's own footage: one clip, a folder of clips, or a folder for each camera."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from vadjax.core.storage import user_path
 from vadjax.datasets import settings
 from vadjax.datasets.dataset import Dataset
 from vadjax.datasets.inputs import is_frame_folder, open_clip, sources_in, unique_names
+from vadjax.datasets.labelled import labelled_layout, read_truth
 from vadjax.video.read import visible
 
 USUAL_FPS = 25.0
@@ -20,16 +21,31 @@ def load(config: ConfigDict) -> Dataset:
     if tracks == {}:
         raise InputError(f"{config.data.tracks} holds no track files (<clip>.txt) to learn from")
     unreadable: list[str] = []
-    if config.data.root:
-        clips, notes = _filmed(config, fps, list(tracks or ()), unreadable)
+    root = user_path(config.data.root) if config.data.root else None
+    layout = labelled_layout(root) if root else None
+    if normal := layout.train if layout else root:
+        clips, notes = _filmed(config, normal, "train", fps, unreadable)
+    elif layout:
+        clips, notes = [], []
     elif tracks:
         clips, notes = _tracked(config, fps, tracks), []
     else:
         raise InputError("say where your normal footage is, with --config.data.root=PATH")
-    if not config.data.fps and any(not clip.video or clip.video.is_dir() for clip in clips):
+    test: list[Clip] = []
+    if layout:
+        broken: list[str] = []
+        test, test_notes = _filmed(config, layout.test, "test", fps, broken)
+        if broken:
+            raise InputError(broken[0])
+        notes += test_notes
+    if not config.data.fps and any(not clip.video or clip.video.is_dir() for clip in clips + test):
         notes.append(f"frames are taken to come {fps:g} a second; set --config.data.fps if not")
     train = [settings.normal_part(clip, config) for clip in clips]
-    return Dataset("folder", train, fps=fps, notes=tuple(notes), unreadable=tuple(unreadable))
+    truth = read_truth(layout.events, test) if layout else {}
+    labels = "events.csv; ignored spans and 2 s around each span do not count" if layout else "none"
+    return Dataset(
+        "folder", train, test, truth, fps, labels, tuple(notes), unreadable=tuple(unreadable)
+    )
 
 
 def _scenes(root: Path) -> tuple[dict[Path, str], list[str]]:
@@ -48,9 +64,9 @@ def _scenes(root: Path) -> tuple[dict[Path, str], list[str]]:
 
 
 def _filmed(
-    config: ConfigDict, fps: float, tracked: list[str], unreadable: list[str]
+    config: ConfigDict, root: Path, split: str, fps: float, unreadable: list[str]
 ) -> tuple[list[Clip], list[str]]:
-    scenes, unused = _scenes(user_path(config.data.root))
+    scenes, unused = _scenes(root)
     notes = [f"folders too deep in the root are left out: {some(unused)}"] if unused else []
     names, ignore = unique_names(list(scenes)), settings.ignored_areas(config)
     clips = []
@@ -61,9 +77,10 @@ def _filmed(
             unreadable.append(str(error))
     if not clips:
         raise InputError(unreadable[0])
-    clips = settings.with_tracks(clips, config, "train", notes)
+    clips = settings.with_tracks(clips, config, split, notes)
     if not clips:
         raise InputError(f"{config.data.tracks} has no track file for {some(names)}")
+    tracked = settings.track_files(config, split) or ()
     if unfilmed := [name for name in tracked if name not in names]:
         notes.append(f"track files with no video are left out: {some(unfilmed)}")
     return clips, notes

@@ -168,4 +168,10 @@ def _publish(metrics: dict[str, Any], workdir: Path) -> None:
                 f"{key} {100 * part[key]:.1f}" for key in METRICS if part.get(key) is not None
             ]
             log.info("%s, %d clips: %s", name, part["clips"], ", ".join(figures))
+    if events := metrics.get("events"):
+        log.info(
+            "Events: %(found)d of %(labelled)d found, %(right_kind)d with the right kind; "
+            "%(false_alarms)d false alarms, in %(false_seconds).0f of %(normal_seconds).0f s",
+            events,
+        )
     log.info("Metrics: %s", workdir / "metrics.json")

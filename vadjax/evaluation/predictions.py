@@ -15,6 +15,7 @@ from vadjax.datasets.inputs import folded
 from vadjax.datasets.labels import check_boxes, read_array
 from vadjax.datasets.layout import files_in
 from vadjax.datasets.masks import read_npz
+from vadjax.metrics.events import Alarms
 from vadjax.metrics.frames import floor_under, frame_scores, smooth
 from vadjax.regions import Heat, Regions
 from vadjax.tables import read_table
@@ -32,11 +33,12 @@ class Prediction(NamedTuple):
     raw: Float[np.ndarray, " frame"]
     regions: Regions | None = None
     heat: Heat | None = None
+    alarms: Alarms | None = None
 
 
 def write_predictions(folder: Path, name: str, prediction: Prediction) -> None:
     """Writes `<name>.txt`, `details/<name>.npz` and, last, `<name>.npy`."""
-    score, raw, regions, heat = prediction
+    score, raw, regions, heat, _ = prediction
     (folder / f"{name}.npy").unlink(missing_ok=True)
     if regions is None:
         (folder / f"{name}.txt").unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from vadjax.core.errors import InputError
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.evaluation.predictions import Prediction
 from vadjax.metrics import Curve, Masks, PixelScores, TrueRegions
+from vadjax.metrics.events import event_metrics, tally
 from vadjax.regions import Heat, Regions
 
 
@@ -87,6 +88,14 @@ def evaluate(
     ]
     complete = human and all(case.truth.keep is not None for case in cases.values())
     result["hr"] = _metrics(human) if complete else None
+    if tallies := [
+        tally(case.truth.spans, case.prediction.alarms, clip.fps)
+        for clip in dataset.test
+        if (case := cases.get(clip.name))
+        and case.truth.spans is not None
+        and case.prediction.alarms
+    ]:
+        result["events"] = event_metrics(tallies)
     missing = [name for name in dataset.truth if name not in cases]
     stated = dataset.protocol | dict(protocol)
     result["protocol"] = stated | {
@@ -101,8 +110,8 @@ def evaluate(
 def curves(dataset: Dataset, predictions: Mapping[str, Prediction]) -> dict[str, Curve]:
     """Those of "roc", "regions" and "tracks" that can be had, thinned for drawing."""
     selection = _whole(_cases(dataset, predictions))
-    labels = np.concatenate([case.truth.labels for case, _ in selection])
-    scores = np.concatenate([case.prediction.score for case, _ in selection])
+    labels = np.concatenate([case.truth.labels[keep] for case, keep in selection])
+    scores = np.concatenate([case.prediction.score[keep] for case, keep in selection])
     found = {"roc": metrics.roc(labels, scores)} if _mixed(labels) else {}
     found |= zip(("regions", "tracks"), _detection_curves(selection), strict=False)
     return {name: curve.thinned() for name, curve in found.items()}
@@ -127,7 +136,7 @@ def _cases(dataset: Dataset, predictions: Mapping[str, Prediction]) -> dict[str,
 
 
 def _whole(cases: Mapping[str, _Case]) -> _Selection:
-    return [(case, np.ones(case.truth.frames, bool)) for case in cases.values()]
+    return [(case, case.truth.counted) for case in cases.values()]
 
 
 def _mixed(labels: Bool[np.ndarray, " frame"]) -> bool:
