@@ -11,7 +11,8 @@ from vadjax.core.storage import user_path
 
 def _demo(flags: argparse.Namespace) -> None:
     logging.getLogger("vadjax").info(
-        "This demo is synthetic: a drawn plaza with walkers, then a runner, a fall and a vehicle."
+        "This demo is synthetic: a drawn plaza with walkers, then a runner, a fall, a left "
+        "bag and a covered camera."
     )
     from vadjax.config import load_config
     from vadjax.evaluation.benchmarking import train

@@ -54,7 +54,7 @@ def test_truth_covers_what_an_anomaly_changes(kind):
     )
     assert not truth.labels[:3].any()
     assert truth.labels[5:11].all()
-    assert not truth.labels[-1]
+    assert truth.labels[-1] == (kind == "bag")
     regions = truth.regions()
     assert regions.frame.tolist() == np.flatnonzero(truth.labels).tolist()
     for (frame, left, top, mask), box in zip(truth.masks().crops(), regions.box, strict=True):
@@ -86,7 +86,7 @@ def test_the_data_set_is_written_once_as_ordinary_videos(tmp_path):
     assert not dataset.partial
     for clip in dataset.test:
         assert sum(1 for _ in read_frames(clip)) == dataset.truth[clip.name].frames
-    assert set(dataset.truth["incidents"].regions().track) == {0, 1, 2}
+    assert set(dataset.truth["incidents"].regions().track) == {0, 1, 2, 3}
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.mp4")}
     assert load("synthetic", tmp_path, fps=2.0, size=SIZE).train == dataset.train
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.mp4")} == written

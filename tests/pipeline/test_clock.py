@@ -110,10 +110,10 @@ def test_a_gap_ends_an_alarm(run, pictures, clean, tmp_path):
     assert before.last_time < 10 < after.first_time
 
 
-def test_a_frozen_picture_is_told_and_raises_no_alarm(run, pictures, tmp_path, capsys):
+def test_a_frozen_picture_is_told_and_is_the_only_event(run, pictures, tmp_path, capsys):
     shown = pictures[3 * np.minimum(TENTHS, 20)]
     assert run_detect(run, tmp_path, write(tmp_path / "frozen.mp4", shown, TENTHS / 10)) == 0
-    assert events(tmp_path / "frozen") == []
+    assert [one["description"] for one in events(tmp_path / "frozen")] == ["the picture is frozen"]
     for text in (capsys.readouterr().err, (tmp_path / "report.html").read_text()):
         assert "froze at 2.0 s, for 5.9 s" in text
 

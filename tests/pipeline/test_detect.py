@@ -126,7 +126,7 @@ def newer(folder):
 def other_weights(folder):
     facts = json.loads((folder / "run.json").read_text())
     model = vadjax.load(folder).model
-    model.state["kinematics"]["bags"] = model.state["kinematics"]["bags"] + 1
+    model.state["motion"]["scenes"]["default"]["scale"] = np.float32([[1]])
     runs.save_model(folder, model)
     (folder / "run.json").write_text(json.dumps(facts))
 

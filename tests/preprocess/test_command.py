@@ -16,7 +16,10 @@ def extract(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("handlers", "propagate", "level"):
         monkeypatch.setattr(log := logging.getLogger("vadjax"), name, getattr(log, name))
-    return lambda *flags: (main(["--config.extract.dir=npz", *flags]), capsys.readouterr().err)
+    return lambda *flags: (
+        main(["--config.extract.dir=npz", "--config.method=tae", *flags]),
+        capsys.readouterr().err,
+    )
 
 
 def test_exports_previews_and_summaries(extract, tmp_path):

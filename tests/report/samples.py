@@ -80,7 +80,7 @@ def write_clip(out, name, results, video=None, truth=None, notes=(), anonymize=F
         folder.truth, folder.notes = truth, list(notes)
         if results:
             folder.frames(results)
-            finder = EventFinder({}, 10, 10.0)
+            finder = EventFinder({}, 0.0, 1.15)
             for change in finder.push(results) + finder.flush():
                 folder.event(*change)
     return folder.folder

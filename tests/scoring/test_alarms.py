@@ -10,7 +10,7 @@ from vadjax.scoring.loop import score_footage
 
 
 def events(model, scores):
-    finder = EventFinder({}, 10, 10.0)
+    finder = EventFinder({}, 0.0, 1.15)
     parts = score_footage(model, toy.footage(scores), 50_000)
     changes = [change for part in parts for change in finder.push(part)] + finder.flush()
     return [event for kind, event in changes if kind == "end"]
@@ -65,7 +65,9 @@ def test_the_rate_can_be_changed_without_fitting_again():
 
 def test_a_few_calm_seconds_set_no_hair_trigger():
     model = toy.fitted([toy.footage(toy.noise(10, 0))], alarm__per_hour=3.6)
-    assert model.scenes["default"].threshold >= 3
+    assert model.scenes["default"].threshold >= 2.5
+    parts = score_footage(model, toy.footage(toy.noise(3600, 1)))
+    assert len(merged_runs(np.concatenate([part.frames.alarm for part in parts]), 10)) <= 3.6
 
 
 def test_ten_minutes_support_eighteen_alarms_an_hour():

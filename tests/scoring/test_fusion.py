@@ -12,7 +12,12 @@ from vadjax.regions import Findings, Heat, Regions
 from vadjax.scoring.loop import FrameScores, score_footage
 
 HERE, THERE = (0, 0, 10, 10), (50, 50, 60, 60)
-DEFAULT = build_method(load_config(None, {"fusion.agreement": 0.5, "fusion.blob_discount": 0.25}))
+DEFAULT = build_method(
+    load_config(
+        None,
+        {"fusion.cues": "kinematics,motion", "fusion.agreement": 0.5, "fusion.blob_discount": 0.25},
+    )
+)
 NORMAL = [toy.footage(toy.noise(600, 0))]
 
 
@@ -68,7 +73,7 @@ class Memorising(toy.Planted):
 
 
 def fused(**methods):
-    return toy.fitted(NORMAL, Fusion(methods, 0.7, 0.0))
+    return toy.fitted(NORMAL, Fusion(methods, 0.7, 0.0), alarm__per_hour=60)
 
 
 def alarms(model, scores):

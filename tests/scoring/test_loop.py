@@ -26,7 +26,7 @@ def scores():
 
 
 def run(model, footage, chunk=512):
-    parts, finder = list(score_footage(model, footage, chunk)), EventFinder({}, 10, 10.0)
+    parts, finder = list(score_footage(model, footage, chunk)), EventFinder({}, 0.0, 1.15)
     changes = [change for part in parts for change in finder.push(part)] + finder.flush()
     return FrameScores.join([part.frames for part in parts]), changes
 
@@ -83,7 +83,7 @@ def test_a_score_that_is_not_finite_is_an_error(model):
 
 
 def test_causes_are_put_in_words():
-    cues = cues_of(build_method(load_config()))
+    cues = cues_of(build_method(load_config(None, {"extract.preset": "fast"})))
     faster = "moves 3.1 times faster than is normal here"
     assert describe(cues, "kinematics", "speed", 3.14, "") == faster
     assert describe(cues, "kinematics", "speed", 0.9, "") == "unusual movement"

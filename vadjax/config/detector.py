@@ -34,7 +34,7 @@ def defaults() -> dict[str, Any]:
             "budget_minutes": 60.0,  # Of each camera in a `folder`; more than this is sampled.
         },
         "alarm": {
-            "per_hour": 60.0,  # The most false alarms on normal footage.
+            "per_hour": 2.0,  # The most false alarms on normal footage.
             "min_seconds": 0.2,  # A shorter stretch above the threshold is no alarm.
             "merge_seconds": 1.0,  # Alarms closer than this are one event.
         },
@@ -49,7 +49,8 @@ def defaults() -> dict[str, Any]:
             "size_weight": 1.75,
         },
         "fusion": {
-            "cues": ("kinematics", "motion", "shape"),  # Also any method, or NAME=METHOD.
+            "cues": (),  # Cues, methods or NAME=METHOD; empty for the usual ones.
+            "prior_power": 8.0,  # Below a cue's prior, its share of it is raised to this power.
             "agreement": 0.7,  # The share of an object's kinematics score added to its motion's.
             "blob_discount": 0.25,  # Taken off the scores of objects that no detector vouches for.
             "shape_steps": 5000,  # A cue network's `train.max_steps`, unless that is set.

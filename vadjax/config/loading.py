@@ -11,6 +11,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from vadjax.config import (
+    appearance,
     arima,
     camera,
     contour,
@@ -25,8 +26,8 @@ from vadjax.core.errors import InputError, suggestion
 from vadjax.core.plugins import anchored_spec, load_object
 from vadjax.core.storage import user_path
 
-_PARTS = (detector, data, measure, extract, contour, arima, camera, direction)
-_FOLDERS = ("data.root", "data.tracks", "extract.dir")
+_PARTS = (detector, data, measure, extract, contour, arima, appearance, camera, direction)
+_FOLDERS = ("data.root", "data.tracks", "extract.dir", "looks.weights")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _CODE = ("method", "motion.feature")
 _METHODS = ("method", "fusion.cues")
@@ -84,7 +85,7 @@ def added_sections(config: ConfigDict) -> dict[str, Any]:
 
 def _add_sections(config: ConfigDict) -> None:
     usual = default_config()
-    for cue in (methods.choice(config.method), *methods.cue_choices(config.fusion.cues)):
+    for cue in (methods.choice(config.method), *methods.cue_choices(config)):
         own = getattr(load_object(cue.method), "defaults", {}) if cue.is_plugin else {}
         sections = {cue.section: own} if own else {}
         if cue.is_renamed and (own or not cue.is_plugin):
@@ -102,7 +103,7 @@ def anchored(config: ConfigDict) -> ConfigDict:
     weights = [name for name in _WEIGHTS if user_path(fields[name]).exists()]
     names = [name for name in (*_FOLDERS, *weights) if fields[name]]
     code: dict[str, Any] = {name: anchored_spec(fields[name]) for name in _CODE}
-    code["fusion.cues"] = tuple(cue.anchored() for cue in methods.cue_choices(config.fusion.cues))
+    code["fusion.cues"] = tuple(cue.anchored() for cue in methods.cue_choices(config))
     return override(config, code | {name: user_path(fields[name]) for name in names})
 
 

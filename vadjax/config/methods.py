@@ -1,7 +1,8 @@
 """The methods and cues by name, and how a config chooses among them."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
+
+from ml_collections import ConfigDict
 
 from vadjax.core.errors import InputError, suggestion
 from vadjax.core.plugins import anchored_spec
@@ -15,10 +16,14 @@ METHODS = {
     "arima": ("vadjax.methods.differencing:build", "arima"),
     "camera": ("vadjax.methods.camera:build", "camera"),
     "direction": ("vadjax.methods.direction:build", "direction"),
+    "appearance": ("vadjax.methods.appearance:build", "appearance"),
     **dict.fromkeys(CONTOUR_MODELS, ("vadjax.methods.contour:build", "contour")),
 }
 # Cues that go by another name than their method's.
 CUES = {"motion": "arima", "shape": "tae"}
+# Cues on tracks join the default only for a detector's or ready tracks: on blobs they do harm.
+DEFAULT_CUES = ("motion", "appearance", "direction", "camera")
+TRACK_CUES = ("kinematics", "shape")
 
 
 class Choice(NamedTuple):
@@ -52,10 +57,11 @@ def choice(method: str) -> Choice:
     return Choice(method.rpartition(":")[2].lower(), method)
 
 
-def cue_choices(entries: Iterable[str]) -> list[Choice]:
+def cue_choices(config: ConfigDict) -> list[Choice]:
     """Each entry of `fusion.cues` is a cue's name, a method, or NAME=METHOD."""
     chosen: dict[str, Choice] = {}
-    for entry in map(str, entries):
+    detected = config.data.tracks or config.extract.preset != "motion"
+    for entry in map(str, config.fusion.cues or DEFAULT_CUES + TRACK_CUES * bool(detected)):
         name, _, method = entry.partition("=")
         if not (method and name.isidentifier()):
             name, method = "", entry

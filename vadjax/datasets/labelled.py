@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError, some
 from vadjax.datasets.dataset import Truth
 from vadjax.datasets.inputs import folded
 from vadjax.datasets.layout import find
-from vadjax.core.errors import InputError, some
 from vadjax.metrics.events import Span
 from vadjax.tables import Table, read_headed_table
 from vadjax.video.read import expected_frames, read_frames

@@ -19,6 +19,7 @@ from vadjax.datasets import Dataset, load_dataset
 from vadjax.evaluation.predictions import Prediction, read_predictions, write_predictions
 from vadjax.evaluation.protocol import check_length, curves, evaluate
 from vadjax.methods import Method
+from vadjax.metrics.events import Alarms
 from vadjax.preprocess.presets import Boxes, Outlines
 from vadjax.regions import Findings
 from vadjax.report.options import ReportOptions
@@ -49,11 +50,14 @@ class _Gatherer(Sink):
         self._frames.append(scored.frames)
         self._findings.append(Findings(scored.regions.without_sketches(), scored.heat))
 
-    def prediction(self) -> Prediction:
+    def prediction(self, clip: Clip, threshold: float) -> Prediction:
         scores, (regions, heat) = FrameScores.join(self._frames), Findings.join(self._findings)
         # The pixel criteria use block maps only where they tell the whole story.
         blocks = next((one for cue, one in heat.items() if (regions.cue == cue).all()), None)
-        return Prediction(scores.score, scores.raw, regions, blocks)
+        high = regions[regions.score >= threshold]
+        boxes = high.box / (clip.size * 2)
+        alarms = Alarms(scores.time, scores.alarm, high.frame, boxes, high.score, high.kind)
+        return Prediction(scores.score, scores.raw, regions, blocks, alarms)
 
 
 def train(
@@ -93,8 +97,8 @@ def evaluate_model(
     predictions = {}
     for clip in _tested(model, dataset):
         with ClipResults(workdir / "results", model, clip, options) as results:
-            results.truth = dataset.truth[clip.name].labels
             predictions[clip.name] = _predict(model, dataset, clip, results)
+            results.truth = dataset.truth[clip.name].labels
         write_predictions(workdir / "predictions", clip.name, predictions[clip.name])
     metrics = evaluate(dataset, predictions, _protocol(model))
     _publish(metrics, workdir)
@@ -134,7 +138,9 @@ def _tested(model: Model, dataset: Dataset) -> Iterable[Clip]:
 def _predict(model: Model, dataset: Dataset, clip: Clip, *sinks: Sink) -> Prediction:
     gatherer = _Gatherer()
     Monitor(model, clip, [gatherer, *sinks]).read(keep=True)
-    prediction = gatherer.prediction()
+    prediction = gatherer.prediction(clip, model.scene(clip.scene).threshold)
+    assert prediction.alarms
+    dataset.truth[clip.name] = dataset.truth[clip.name].timed(prediction.alarms.time)
     check_length(dataset, clip.name, len(prediction.score))
     return prediction
 
@@ -151,7 +157,7 @@ def _protocol(model: Model) -> dict[str, Any]:
         )
         + ("; outlines scaled by each video's largest" if per_video else "; none by clip"),
         "extractor": extractor if {Boxes, Outlines} & {*sensors} else "none",
-        "cues": sorted({*model.tails, *model.cues}),
+        "cues": model.cue_names,
         "training_clips": list(model.clips),
         "seed": config.seed,
     }

@@ -113,16 +113,14 @@ class Fusion:
             blobs = (regions.track != NO_TRACK) & (regions.category == "object")
             blobs &= np.isin(regions.cue, [cue.name for cue in cues])
             score = np.where(blobs, score + discount * np.expm1(-score / discount), score)
-        measure, ratio = regions.measure[explainer], regions.ratio[explainer]
-        return replace(regions, score=score, track=track, measure=measure, ratio=ratio)
+        told = {name: getattr(regions, name)[explainer] for name in ("measure", "kind", "ratio")}
+        return replace(regions, score=score, track=track, **told)
 
 
 def build(config: ConfigDict) -> Fusion:
     if not config.score.tails:
         raise InputError("fusion compares cues by their tails, so config.score.tails must be true")
-    if not (chosen := cue_choices(config.fusion.cues)):
-        raise InputError("config.fusion.cues is empty; name at least one")
-    methods = {cue.name: build_method(_config_of(cue, config)) for cue in chosen}
+    methods = {cue.name: build_method(_config_of(cue, config)) for cue in cue_choices(config)}
     return Fusion(methods, config.fusion.agreement, config.fusion.blob_discount)
 
 

@@ -83,6 +83,7 @@ def _event(event: Event) -> dict[str, Any]:
         "box": box or None,
         "track": event.track,
         "cue": event.cue,
+        "kind": str(event.kind),
         "words": str(event.description),
         "outline": _pairs(event.outline, float),
         "expected": _pairs(event.expected, float),

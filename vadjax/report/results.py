@@ -99,7 +99,7 @@ class ClipResults(Sink):
             self._scored_tracks.update(regions.track.tolist())
 
     def event(self, change: str, event: Event) -> None:
-        self.events[len(self.events) - (change == "end") :] = [event]
+        self.events[event.id : event.id + 1] = [event]
         if self._live:
             self._write_events()
 

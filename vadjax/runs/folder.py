@@ -24,6 +24,7 @@ from vadjax.runs.packing import checksum, packed, unpacked
 from vadjax.runs.record import check_record, record_of
 from vadjax.scoring.alarms import Peaks
 from vadjax.scoring.model import Model, Scene
+from vadjax.sensors import sensor_weights, sensors_for
 
 FORMAT_VERSION = 2
 CONFIG, RUN, ARRAYS, LOCK = "config.json", "run.json", "model", ".lock"
@@ -33,6 +34,7 @@ _FREE_SETTINGS = (
     "data.root",
     "data.tracks",
     "extract.dir",
+    "looks.weights",
     "extract.device",
     "train.checkpoint_seconds",
 )
@@ -108,7 +110,8 @@ def save_model(workdir: Path, model: Model) -> None:
     from orbax.checkpoint import v1 as ocp
 
     arrays = {"format": np.array(FORMAT_VERSION)}  # Orbax refuses to save nothing.
-    learnt = packed({"scenes": model.scenes, "tails": model.tails, "state": model.state}, arrays)
+    parts = {"scenes": model.scenes, "tails": model.tails, "state": model.state}
+    learnt = packed(parts | {"weights": sensor_weights(model.method.needs, model.config)}, arrays)
     with checkpointing(workdir):
         ocp.save((workdir / ARRAYS).absolute(), arrays, overwrite=True)
     facts = {
@@ -118,6 +121,7 @@ def save_model(workdir: Path, model: Model) -> None:
         "thresholds": {name: scene.threshold for name, scene in model.scenes.items()},
         "checksum": checksum(arrays),
         "floor": model.floor,
+        "notes": model.notes,
         "classes": model.classes,
         "clips": model.clips,
         "odd_moments": model.odd_moments,
@@ -151,15 +155,19 @@ def load_model(workdir: Path) -> Model:
         scenes = {name: _scene(**scene) for name, scene in learnt["scenes"].items()}
         state = learnt["state"]
         if facts["format"] == 1:
-            state, facts["floor"] = format1.migrated(config.method, state, tails), 0.0
+            state = format1.migrated(config.method, state, tails)
+            facts |= {"floor": 0.0, "notes": ()}
         told = {name: facts[name] for name in ("floor", "odd_moments")}
-        told |= {name: tuple(facts[name]) for name in ("classes", "clips")}
+        told |= {name: tuple(facts[name]) for name in ("classes", "clips", "notes")}
         digest = origin["footage"]
     except Exception as error:  # Orbax and TensorStore raise many kinds, the base class among them.
         raise InputError(f"the model in {workdir} is damaged; train it again") from error
     method = narrowed(method, state)
     record = record_of(config, method)
     check_record(origin.get("record", {}), record, workdir)
+    for sensor in sensors_for(method.needs):
+        if weights := learnt.get("weights", {}).get(sensor.name):
+            sensor.use_weights(weights)
     return Model(config, method, state, tails, scenes, digest=digest, record=record, **told)
 
 

@@ -16,7 +16,7 @@ from vadjax.sensors import sensors_for
 
 def record_of(config: ConfigDict, method: Method) -> dict[str, Any]:
     """Plug-ins count by their content, and so may move."""
-    chosen = cue_choices(config.fusion.cues) if config.method == FUSION else [choice(config.method)]
+    chosen = cue_choices(config) if config.method == FUSION else [choice(config.method)]
     record = {
         "sensors": {sensor.name: sensor.settings(config) for sensor in sensors_for(method.needs)},
         "plug-ins": {one.name: source_digest(one.method) for one in chosen if one.is_plugin},

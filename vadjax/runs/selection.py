@@ -14,7 +14,8 @@ from vadjax.datasets import Dataset, load_dataset
 from vadjax.methods import build_method
 from vadjax.methods.fusion import Fusion
 from vadjax.methods.interface import Method
-from vadjax.sensors import can_measure
+from vadjax.sensors import can_measure, sensor_weights
+from vadjax.sensors.interface import Unavailable
 from vadjax.sensors.measuring import as_needed, as_trained
 from vadjax.video.read import expected_frames
 
@@ -28,6 +29,7 @@ class Selection(NamedTuple):
 
     method: Method
     dataset: Dataset
+    notes: tuple[str, ...]
 
     def measured_test_clips(self, config: ConfigDict) -> list[Clip]:
         """As a run of this training will measure them."""
@@ -54,11 +56,19 @@ def open_dataset(config: ConfigDict) -> Dataset:
 def select(config: ConfigDict, dataset: Dataset, method: Method | None = None) -> Selection:
     """Keeps the cues that all clips can feed, or else the clips that can feed the method."""
     method, every = method or build_method(config), dataset.train + dataset.test
+    notes = []
     if isinstance(method, Fusion):
         cues = method.methods.items()
         fed = [name for name, cue in cues if all(can_measure(cue.needs, clip) for clip in every)]
         for name in (name for name in method.methods if name not in fed):
             log.info("The %s cue steps aside: it needs the video of every clip", name)
+        for name in tuple(fed):
+            try:
+                sensor_weights(method.methods[name].needs, config)
+            except Unavailable as error:
+                notes.append(f"The {name} cue steps aside: {error}.")
+                log.warning("%s", notes[-1])
+                fed.remove(name)
         if not fed:
             raise InputError("none of config.fusion.cues can work on these clips")
         method = method.only(fed)
@@ -81,7 +91,7 @@ def select(config: ConfigDict, dataset: Dataset, method: Method | None = None) -
     # Ready tracks are in their video's own pixels, so such a clip keeps its size.
     train = [c if c.tracks else replace(c, size=sizes[c.scene]) for c in train]
     train = [as_needed(clip, config, method.needs) for clip in train]
-    return Selection(method, replace(dataset, train=train, test=test))
+    return Selection(method, replace(dataset, train=train, test=test), tuple(notes))
 
 
 def sampled(clips: list[Clip], budget_seconds: float) -> list[Clip]:

@@ -29,7 +29,11 @@ def train_run(config: ConfigDict, selection: Selection, workdir: Path) -> Model:
         log.info("%s is trained already", workdir)
         return runs.load_model(workdir)
     try:
-        model = replace(fit_model(config, selection.method, normal, workdir), record=record)
+        model = replace(
+            fit_model(config, selection.method, normal, workdir),
+            record=record,
+            notes=selection.notes,
+        )
     except Exception:
         runs.release_unused(workdir)
         raise
@@ -44,7 +48,7 @@ def fit_dataset(
     selection = select(config, dataset, method)
     record = record_of(config, selection.method)
     model = fit_model(config, selection.method, normal_footage(config, selection))
-    return replace(model, record=record), selection.dataset
+    return replace(model, record=record, notes=selection.notes), selection.dataset
 
 
 def normal_footage(config: ConfigDict, selection: Selection) -> list[Footage]:

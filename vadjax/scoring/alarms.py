@@ -18,6 +18,9 @@ _PRIOR_PEAKS = 2
 _COUNT_DEVIATIONS = 1.64
 # About the chance that wholly normal footage has a moment set aside.
 _ODD_CHANCE = 0.02
+# A few peaks say nothing of rates under this many an hour. The scores' own curve is cautious out
+# there, so for each tenfold lower rate the threshold rises by this much, and not by 1.
+_FEW_PEAKS_RATE, _DECADE = 60.0, 0.25
 
 
 class AlarmRule(NamedTuple):
@@ -26,6 +29,10 @@ class AlarmRule(NamedTuple):
     sigma: float
     min_frames: int
     merge_frames: int
+
+    def pause_seconds(self, fps: float) -> float:
+        """The longest step between two alarm frames of one event, and half a frame to spare."""
+        return (self.merge_frames + 1.5) / fps
 
     @classmethod
     def at(cls, config: ConfigDict, fps: float) -> "AlarmRule":
@@ -120,6 +127,10 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
 
     `per_hour` is a ceiling, so it aims lower by what a count of so few peaks may err.
     """
+    if peaks.calibrated and len(peaks.heights) < _CURVE_PEAKS and per_hour < _FEW_PEAKS_RATE:
+        decades = math.log10(_FEW_PEAKS_RATE / per_hour)
+        highest = float(peaks.heights.max(initial=0))
+        return max(threshold_for(peaks, _FEW_PEAKS_RATE), highest) + _DECADE * decades
     per_hour /= 1 + _COUNT_DEVIATIONS / math.sqrt(max(per_hour * peaks.hours, 1))
     allowed = per_hour * peaks.hours
     heights = np.append(peaks.heights, peaks.base)

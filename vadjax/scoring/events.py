@@ -1,5 +1,7 @@
 """Alarms merged into events, each with its place and its cause in words, and what takes them."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,15 +12,19 @@ from vadjax.core.clip import Clip
 from vadjax.methods.interface import Cue
 from vadjax.regions import NO_TRACK, Regions
 from vadjax.scoring.loop import Scored
-from vadjax.scoring.model import NEW_CLASS
+from vadjax.scoring.model import NEW_CLASS, has_prior
+from vadjax.tracks.boxes import intersections
 
 # Under this ratio a number would not explain the alarm.
 _NOTABLE_RATIO = 1.3
+# Cues take different times to notice one thing. Later, what passes a place is another thing.
+_YOUNG_SECONDS = 3.0
+_CALIBRATED, _ONLY_NEW = "", "new_object"
 
 
 @dataclass(frozen=True)
 class Event:
-    """Times are in seconds. `peak_frame`, and `box` onwards, are those of its highest region."""
+    """Times are in seconds. `peak_frame`, and `box` to `kind`, are its highest region's."""
 
     first_frame: int
     last_frame: int
@@ -32,6 +38,8 @@ class Event:
     description: str = ""
     outline: list[list[float]] | None = None
     expected: list[list[float]] | None = None
+    kind: str = "unusual"
+    id: int = 0
 
 
 class Sink:
@@ -61,8 +69,8 @@ def describe(cues: Mapping[str, Cue], name: str, measure: str, ratio: float, cat
         return f"a class never seen in training: {category}"
     # A patch may be explained by the measure of another cue.
     for cue in (cues.get(name), *cues.values()):
-        words = cue and cue.wording.get(measure)
-        if words and (ratio >= _NOTABLE_RATIO or "{" not in words):
+        words = cue.wording.get(measure) if cue else None
+        if words and ("{" not in words or ratio >= _NOTABLE_RATIO):
             return words.format(ratio)
     return cues.get(name, Cue(name)).words or f"unusual {name}"
 
@@ -80,6 +88,7 @@ def cause(cues: Mapping[str, Cue], regions: Regions) -> dict[str, Any]:
         "box": regions.box[row].astype(float).round(1).tolist(),
         "track": None if track == NO_TRACK else track,
         "cue": cue,
+        "kind": str(regions.kind[row]),
         "description": describe(
             cues,
             cue,
@@ -92,49 +101,113 @@ def cause(cues: Mapping[str, Cue], regions: Regions) -> dict[str, Any]:
     }
 
 
-class EventFinder:
-    """Follows a clip's results in order.
+class _OpenEvent:
+    """An event that may go on. Its cause is the kind that has weighed most so far.
 
     Attributes:
-        current: The event that is still going on, or may yet be resumed.
+        latest: For each channel that feeds it, the time and the region of its last alarm.
     """
 
-    def __init__(self, cues: Mapping[str, Cue], merge_frames: int, fps: float) -> None:
-        """Pauses are measured in time, which holds across gaps and changes of rate."""
-        self._cues, self._fps = cues, fps
-        self.current: Event | None = None
-        self._merge_frames, self._best_region = merge_frames, -np.inf
+    def __init__(self, event: Event) -> None:
+        self.event, self.latest = event, dict[str, tuple[float, Regions]]()
+        self._weights, self._peaks = defaultdict[str, float](float), dict[str, Regions]()
+
+    def extend(self, channel: str, frame: int, time: float, score: float, region: Regions) -> None:
+        peak = max(self.event.peak_score, score)
+        self.event = replace(self.event, last_frame=frame, last_time=time, peak_score=peak)
+        _, before = self.latest.get(channel, (time, region))
+        self.latest[channel] = time, region
+        if len(region):
+            kind = str(region.kind[0])
+            if len(before) and kind != _ONLY_NEW and channel != _CALIBRATED:
+                # The cue has found out what the thing is.
+                earlier = self._weights.pop(str(before.kind[0]), 0.0)
+                self._weights[kind] += earlier
+            self._weights[kind] += float(region.score[0])
+            if kind not in self._peaks or region.score[0] > self._peaks[kind].score[0]:
+                self._peaks[kind] = region
+
+    def described(self, cues: Mapping[str, Cue]) -> Event:
+        if not self._peaks:
+            return self.event
+        peak = self._peaks[max(self._weights, key=self._weights.__getitem__)]
+        return replace(self.event, peak_frame=int(peak.frame[0]), **cause(cues, peak))
+
+
+class EventFinder:
+    """Follows a clip's results in order. Each cause has its own event, so several may be open.
+
+    The calibrated cues share one channel, whose alarms are those of its smoothed score. Each cue
+    with a prior is a channel of its own, in which every region at the threshold is an alarm.
+    """
+
+    def __init__(self, cues: Mapping[str, Cue], threshold: float, pause_seconds: float) -> None:
+        """An event ends after a longer pause, measured in time so that it holds across gaps."""
+        self._cues, self._threshold, self._pause = cues, threshold, pause_seconds
+        self._open: list[_OpenEvent] = []
+        self._count = 0
+
+    @property
+    def open(self) -> list[Event]:
+        """The events that are still going on, or may yet be resumed."""
+        return [one.described(self._cues) for one in self._open]
 
     def push(self, scored: Scored) -> list[tuple[str, Event]]:
         """Returns what changed: ("start", event) and ("end", event), in order."""
-        changes = []
-        frames = scored.frames
+        changes, frames = [], scored.frames
+        smoothed = scored.calibrated or frames
         for row in np.flatnonzero(frames.alarm):
-            frame, time, score = int(frames.frame[row]), float(frames.time[row]), frames.score[row]
+            frame, time = int(frames.frame[row]), float(frames.time[row])
             changes += self._end_before(time)
-            started = self.current is None
-            event = self.current or Event(frame, frame, time, time, frame, float(score))
-            event = replace(event, last_frame=frame, last_time=time)
-            event = replace(event, peak_score=max(event.peak_score, float(score)))
             regions = scored.regions.between(frame, frame + 1)
-            if len(regions) and regions.score.max() > self._best_region:
-                event, self._best_region = (
-                    replace(event, peak_frame=frame, **cause(self._cues, regions)),
-                    regions.score.max(),
-                )
-            self.current = event
-            changes += [("start", event)] if started else []
-        return changes + self._end_before(float(frames.time[-1]), 1)
+            regions = regions[np.argsort(-regions.score, kind="stable")]
+            direct = has_prior(self._cues, regions)
+            alarms = [
+                (str(regions.cue[at]), float(regions.score[at]), regions[at : at + 1])
+                for at in np.flatnonzero(direct & (regions.score >= self._threshold))
+            ]
+            if smoothed.alarm[row]:
+                alarms.append((_CALIBRATED, float(smoothed.score[row]), regions[~direct][:1]))
+            for channel, score, region in alarms:
+                known = self._event_of(channel, time, region)
+                one = known or self._begin(frame, time, score)
+                one.extend(channel, frame, time, score, region)
+                changes += [] if known else [("start", one.described(self._cues))]
+        return changes + self._end_before(float(frames.time[-1]))
 
     def flush(self) -> list[tuple[str, Event]]:
         return self._end_before(np.inf)
 
-    def _end_before(self, time: float, later: int = 0) -> list[tuple[str, Event]]:
-        event = self.current
-        if event is None:
-            return []
-        since = (time - event.last_time) * self._fps
-        if since + later < self._merge_frames + 1.5:
-            return []
-        self.current, self._best_region = None, -np.inf
-        return [("end", event)]
+    def _begin(self, frame: int, time: float, score: float) -> _OpenEvent:
+        self._open.append(_OpenEvent(Event(frame, frame, time, time, frame, score, id=self._count)))
+        self._count += 1
+        return self._open[-1]
+
+    def _event_of(self, channel: str, time: float, region: Regions) -> _OpenEvent | None:
+        """Its channel's at that place; else of that kind; else any at that place that is young."""
+        own = [
+            (one, one.latest[channel][1])
+            for one in self._open
+            if time - one.latest.get(channel, (-np.inf,))[0] <= self._pause
+        ]
+        matches = itertools.chain(
+            (one for one, last in own if channel == _CALIBRATED or _touch(last, region)),
+            (one for one, last in own if last.kind[0] == region.kind[0]),
+            (
+                one
+                for one in self._open
+                if time - one.event.first_time <= _YOUNG_SECONDS
+                and any(_touch(last, region) for _, last in one.latest.values())
+            ),
+        )
+        return next(matches, None)
+
+    def _end_before(self, time: float) -> list[tuple[str, Event]]:
+        ended = [one for one in self._open if time - one.event.last_time > self._pause]
+        self._open = [one for one in self._open if one not in ended]
+        return [("end", one.described(self._cues)) for one in ended]
+
+
+def _touch(first: Regions, second: Regions) -> bool:
+    """An alarm that only smoothing carries has no region, and may be anywhere."""
+    return not (len(first) and len(second)) or bool(intersections(first.box, second.box).any())

@@ -28,7 +28,7 @@ from vadjax.scoring.events import cause
 from vadjax.scoring.folds import without
 from vadjax.scoring.held_out import HeldOut, hold_out, scored
 from vadjax.scoring.loop import highest
-from vadjax.scoring.model import Model, Scene, on_scale
+from vadjax.scoring.model import Model, Scene, has_prior, on_scale
 from vadjax.scoring.tails import fit_tails
 from vadjax.video.fingerprint import fingerprint
 from vadjax.video.views import sample_views
@@ -51,7 +51,7 @@ class Scale:
 
     def __init__(self, config: ConfigDict, method: Method, held_out: Sequence[HeldOut]) -> None:
         self.config, self.method = config, method
-        self._priors = [name for name, cue in cues_of(method).items() if cue.prior]
+        self._cues = cues_of(method)
         regions = [self._without_priors(part.regions) for part in held_out]
         self.tails = fit_tails(zip((part.scene for part in held_out), regions, strict=True))
         raw = np.concatenate([part.score for part in regions])
@@ -72,7 +72,7 @@ class Scale:
         return levels
 
     def _without_priors(self, regions: Regions) -> Regions:
-        return regions[~np.isin(regions.cue, self._priors)] if self._priors else regions
+        return regions[~has_prior(self._cues, regions)]
 
 
 def fit_model(
@@ -97,7 +97,7 @@ def fit_model(
         for rest in without(part.footage, cuts[part.footage.clip])
     ]
     clean = [rest for footage in normal for rest in without(footage, cuts[footage.clip])]
-    if method.cross_fit or config.calibration.refit:
+    if method.cross_fit or config.calibration.refit or not state:
         final = method if config.calibration.refit else keeping
         state = final.fit([*clean, *known], workdir and workdir / "final")
     method = narrowed(method, state)
@@ -106,7 +106,9 @@ def fit_model(
     unheard = {n for n, cue in cues_of(method).items() if not cue.prior} - scale.tails.keys()
     if unheard or not (scale.tails or cues_of(method)):
         # A cue that is silent even on what it learnt from will alarm whenever it speaks.
-        own = Scale(config, method, [scored(method, state, part) for part in clean]).tails
+        quiet = narrowed(method, unheard)
+        part_state = {name: state[name] for name in unheard} if quiet is not method else state
+        own = Scale(config, quiet, [scored(quiet, part_state, part) for part in clean]).tails
         for name in own.keys() - scale.tails.keys():
             log.warning("no held-out footage stirs the %s cue; it may alarm too often", name)
         scale.tails = own | scale.tails

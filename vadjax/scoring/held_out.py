@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from vadjax.core.footage import Footage
-from vadjax.methods.fusion import Fusion
+from vadjax.methods.fusion import Fusion, cues_of, narrowed
 from vadjax.methods.interface import Method, State, TooLittleData
 from vadjax.regions import Regions
 from vadjax.scoring.folds import Fold, split
@@ -44,6 +44,12 @@ def hold_out(
     known: Sequence[Footage] = (),
 ) -> tuple[list[HeldOut], Method, State]:
     """The scores; the method, which now keeps its costly cues; and the last fit's state."""
+    cues, whole = cues_of(method), method
+    tailed = [name for name, cue in cues.items() if not cue.prior]
+    silence = [HeldOut(footage, Regions.empty()) for footage in normal]
+    if cues and not tailed:  # A cue with a prior needs no calibration.
+        return silence, method, {}
+    method = narrowed(method, tailed)
     folds = split(normal, config.calibration.folds, config.calibration.gap)
     typical = _most_typical(folds)
     others = [fold for fold in folds if fold is not typical and method.cross_fit]
@@ -63,11 +69,13 @@ def hold_out(
         if isinstance(method, Fusion):
             method = method.keeping(state)
             unseen = dict.fromkeys(method.kept, parts) | unseen
+    if not held_out and len(tailed) < len(cues):
+        return silence, whole, {}
     if not held_out or not (config.score.tails or any(len(part.regions) for part in held_out)):
         raise shortage
     for cue, parts in unseen.items():
         held_out = _as_if_unseen(held_out, cue, parts)
-    return held_out, method, state
+    return held_out, whole.keeping(state) if isinstance(whole, Fusion) else whole, state
 
 
 def scored(method: Method, state: State, footage: Footage) -> HeldOut:

@@ -16,7 +16,7 @@ from vadjax.methods.interface import Method, State
 from vadjax.metrics.frames import frame_scores, smooth, smoothing_radius
 from vadjax.regions import Findings, Heat, Regions
 from vadjax.scoring.alarms import AlarmRule, sustained
-from vadjax.scoring.model import Model
+from vadjax.scoring.model import Model, has_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,7 @@ class Scored:
 
     Attributes:
         images: The frames' pictures at any size, if they were kept for drawing on.
+        calibrated: The scores of the cues that have no prior alone; None if that is `frames`.
     """
 
     frames: FrameScores
@@ -46,6 +47,7 @@ class Scored:
     heat: Mapping[str, Heat]
     tracks: Tracks
     images: Sequence[np.ndarray] = ()
+    calibrated: FrameScores | None = None
 
 
 class MethodRun:
@@ -114,7 +116,12 @@ class Scorer:
         time, tracks = np.concatenate(self._times), Tracks.join(self._tracks)
 
         final = combined(self._model.method, findings.regions.between(start, settled))
-        raw = np.r_[self._past, highest(final, start, settled)]
+        cues, alarming = self._model.cues, final.score >= self._threshold
+        muting = np.isin(final.cue, [name for name, cue in cues.items() if cue.mutes])
+        if (muting & alarming).any():
+            final = final[muting | ~np.isin(final.frame, final.frame[muting & alarming])]
+        direct = has_prior(cues, final)
+        raw = np.r_[self._past, highest(final[~direct], start, settled)]
         score = smooth(raw, self._rule.sigma)
         alarm = sustained(score, self._rule.min_frames) > self._threshold
         now = slice(len(self._past), len(self._past) + count)
@@ -122,12 +129,17 @@ class Scorer:
         self._released, self._past = stop, raw[max(0, now.stop - self._reach) : now.stop]
         self._times, self._tracks = [time[count:]], [tracks.between(stop, self._seen)]
         self._findings = [findings.between(stop, self._seen)]
-        return Scored(
-            FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm[now]),
-            final.between(start, stop),
-            findings.between(start, stop).heat,
-            tracks.between(start, stop),
+        frames = FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm[now])
+        heat, shown = findings.between(start, stop).heat, tracks.between(start, stop)
+        scored = Scored(frames, final.between(start, stop), heat, shown, calibrated=frames)
+        # A cue with a prior has done its own waiting, so its scores are taken as they are.
+        regions = final[direct].between(start, stop)
+        level = highest(regions, start, stop)
+        alarm = frames.alarm | np.isin(
+            frames.frame, regions.frame[regions.score >= self._threshold]
         )
+        raw, score = np.maximum(frames.raw, level), np.maximum(frames.score, level)
+        return replace(scored, frames=replace(frames, raw=raw, score=score, alarm=alarm))
 
 
 def score_footage(model: Model, footage: Footage, frames: int = CHUNK_FRAMES) -> Iterator[Scored]:

@@ -1,18 +1,19 @@
 """Everything that training learns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 
 from vadjax.core.clip import Area
 from vadjax.core.errors import InputError
 from vadjax.methods.fusion import cues_of
 from vadjax.methods.interface import Cue, Method, State
-from vadjax.regions import Findings
+from vadjax.regions import Findings, Regions
 from vadjax.scoring.alarms import Peaks, threshold_for
 from vadjax.scoring.tails import Tails, calibrated
 
@@ -38,6 +39,7 @@ class Model:
     Attributes:
         floor: Without tails, the raw score that counts as 0: that of a frame with no region.
         record: What it was made with besides the config: sensors' settings, plug-ins' digests.
+        notes: What it will miss, since a cue could not be had.
         classes: The classes of the objects tracked in training.
         clips: The names of the training clips.
         digest: A hash of their content.
@@ -55,6 +57,11 @@ class Model:
     odd_moments: list[dict[str, Any]]
     floor: float = 0.0
     record: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def cue_names(self) -> list[str]:
+        return sorted({*self.tails, *self.cues})
 
     @cached_property
     def cues(self) -> dict[str, Cue]:
@@ -92,13 +99,27 @@ class Model:
         usual = threshold_for(own.peaks, self.config.alarm.per_hour)
         # Twice the threshold, since smoothing halves a score at the start and the end.
         sure, score = 2 * max(usual, own.threshold), regions.score.copy()
+        power, kind = self.config.fusion.prior_power, regions.kind
+        for name, cue in self.cues.items():
+            kind = np.where((kind == "") & (regions.cue == name), cue.kind, kind)
         for name in set(regions.cue.tolist()) - self.tails.keys():
             rows, prior = regions.cue == name, self.cues.get(name, Cue(name)).prior
-            score[rows] = raw.regions.score[rows] / prior * usual if prior else sure
+            share = np.maximum(raw.regions.score[rows], 0) / (prior or 1)
+            # Steep below the prior, so that its everyday scores drown no other cue's.
+            score[rows] = usual * share ** np.where(share < 1, power, 1) if prior else sure
         heat = {name: blocks for name, blocks in heat.items() if name in self.tails}
         novel = ~np.isin(regions.category, (*self.classes, "object"))
-        cue = np.where(novel, NEW_CLASS, regions.cue)
-        return Findings(replace(regions, score=np.where(novel, score + sure, score), cue=cue), heat)
+        judged = replace(
+            regions,
+            score=np.where(novel, score + sure, score),
+            cue=np.where(novel, NEW_CLASS, regions.cue),
+            kind=np.select([novel, kind == ""], ["new_object", Cue("").kind], kind),
+        )
+        return Findings(judged, heat)
+
+
+def has_prior(cues: Mapping[str, Cue], regions: Regions) -> Bool[np.ndarray, " row"]:
+    return np.isin(regions.cue, [name for name, cue in cues.items() if cue.prior])
 
 
 def on_scale(config: ConfigDict, tails: Tails, floor: float, scene: str, raw: Findings) -> Findings:

@@ -3,13 +3,16 @@
 import pkgutil
 from collections.abc import Iterable
 
+import numpy as np
+from ml_collections import ConfigDict
+
 from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError, suggestion
 from vadjax.core.plugins import load_object
 from vadjax.core.rows import Rows
 from vadjax.sensors.interface import Need, Sensor
 
-__all__ = ["Need", "Rows", "Sensor", "can_measure", "sensors_for"]
+__all__ = ["Need", "Rows", "Sensor", "can_measure", "sensor_weights", "sensors_for"]
 
 # Imported on demand, since each brings its own heavy libraries.
 SENSORS = {
@@ -17,6 +20,7 @@ SENSORS = {
     "outlines": "vadjax.preprocess.presets:Outlines",
     "blocks": "vadjax.motion.sensor:BlockSensor",
     "glances": "vadjax.sensors.glances:GlanceSensor",
+    "looks": "vadjax.sensors.looks.sensor:LookSensor",
 }
 
 
@@ -44,6 +48,10 @@ def sensors_for(needs: Iterable[Need]) -> list[type[Sensor]]:
             elif not issubclass(other, sensor):
                 raise InputError(f"two sensors are named {sensor.name}; rename one")
     return list(chosen.values())
+
+
+def sensor_weights(needs: Iterable[Need], config: ConfigDict) -> dict[str, dict[str, np.ndarray]]:
+    return {sensor.name: sensor.weights(config) for sensor in sensors_for(needs)}
 
 
 def can_measure(needs: Iterable[Need], clip: Clip) -> bool:

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 
 from vadjax.config.loading import added_sections
 from vadjax.core.clip import Clip
+from vadjax.core.errors import InputError
 from vadjax.core.footage import Footage
 from vadjax.core.plugins import code_digest
 from vadjax.core.rows import Rows
@@ -17,6 +18,10 @@ from vadjax.video.sizes import reduced_size
 
 # No sensor holds a frame back for longer than this.
 SENSOR_DELAY_SECONDS = 0.5
+
+
+class Unavailable(InputError):
+    """A sensor cannot be had here. Training may go on without the cues that need it."""
 
 
 class Sensor:
@@ -75,6 +80,15 @@ class Sensor:
     def settings(cls, config: ConfigDict) -> dict[str, Any]:
         """All that its rows depend on besides the clip, as JSON. A run records it."""
         return {"version": cls.version, "code": code_digest(cls), **added_sections(config)}
+
+    @classmethod
+    def weights(cls, config: ConfigDict) -> dict[str, np.ndarray]:
+        """What it must fetch once, and a run then carries. It may raise `Unavailable`."""
+        return {}
+
+    @classmethod
+    def use_weights(cls, weights: dict[str, np.ndarray]) -> None:
+        """Takes them from a run, so that nothing is fetched."""
 
     @classmethod
     def cache_key(cls, clip: Clip, config: ConfigDict) -> dict[str, Any]:

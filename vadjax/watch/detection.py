@@ -16,7 +16,7 @@ from vadjax.report.options import ReportOptions
 from vadjax.report.results import ClipResults
 from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.model import Model
-from vadjax.sensors import can_measure
+from vadjax.sensors import can_measure, sensors_for
 from vadjax.video.read import checked_rate, expected_frames
 from vadjax.watch.monitor import Monitor
 from vadjax.watch.sinks import ProgressBar
@@ -64,7 +64,10 @@ class Setup:
             return clip
         tracks = self._tracks_of(name, path)
         given = self.fps is not None
-        return open_clip(name, path, clip.fps, self.scene, given, ignore=clip.ignore, tracks=tracks)
+        clip = open_clip(name, path, clip.fps, self.scene, given, ignore=clip.ignore, tracks=tracks)
+        if tracks and not any(kind.is_given(clip) for kind in sensors_for(self.model.method.needs)):
+            raise InputError("this run reads no tracks; leave out --tracks")
+        return clip
 
     def _tracks_of(self, name: str, path: Path) -> Path | None:
         if self.tracks is None or self.tracks.is_file():

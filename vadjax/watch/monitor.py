@@ -48,11 +48,12 @@ class Monitor:
         scene = model.scenes.get(clip.scene)
         like = scene or clip
         self._clip = as_trained(clip, like.size, like.fps, model.config, self._sensors)
-        self._scene_check = SceneCheck(clip.name, scene.views if scene else np.zeros(0))
+        # Where a cue watches the camera itself, a later change of view is its event.
+        most = _STRANGE_LOOKS if any(cue.mutes for cue in model.cues.values()) else math.inf
+        self._scene_check = SceneCheck(clip.name, scene.views if scene else np.zeros(0), most)
         self._scorer = Scorer(model, self._clip)
-        self._finder = EventFinder(
-            model.cues, AlarmRule.at(model.config, clip.fps).merge_frames, clip.fps
-        )
+        pause = AlarmRule.at(model.config, clip.fps).pause_seconds(clip.fps)
+        self._finder = EventFinder(model.cues, model.scene(clip.scene).threshold, pause)
         late = self._scorer.delay
         self.delay = None if late is None else SENSOR_DELAY_SECONDS + late / self._clip.fps
         self._keeps_images = late is not None and any(sink.wants_images for sink in sinks)
@@ -64,8 +65,8 @@ class Monitor:
 
     @property
     def event(self) -> Event | None:
-        """The alarm that is going on, if there is one."""
-        return self._finder.current
+        """The latest alarm that is going on, if there is one."""
+        return next(reversed(self._finder.open), None)
 
     def read(self, keep: bool = False) -> None:
         """Goes through a stored clip. With `keep`, its measurements stay in the cache."""
@@ -126,6 +127,7 @@ class Monitor:
             {cue: heat.renumbered(steps, first) for cue, heat in scored.heat.items()},
             scored.tracks.renumbered(steps, first).resized(*sizes),
             self._images[:count],
+            scored.calibrated and scored.calibrated.renumbered(steps, first),
         )
         self._waiting, self._images = [waiting[count:]], self._images[count:]
         self.released += count
@@ -148,13 +150,13 @@ def live_observer(clip: Clip, config: ConfigDict, sensors: Sequence[type[Sensor]
 class SceneCheck:
     """Notices a picture that is unlike every view of the scene in training."""
 
-    def __init__(self, name: str, views: np.ndarray) -> None:
+    def __init__(self, name: str, views: np.ndarray, most_looks: float) -> None:
         self._name, self._views, self._due = name, views, -math.inf
         self.looks = self._strange = 0
-        self._reported = False
+        self._most_looks, self._reported = most_looks, False
 
     def see(self, frame: Frame) -> None:
-        if frame.time < self._due or not len(self._views):
+        if frame.time < self._due or not len(self._views) or self.looks >= self._most_looks:
             return
         self._due, self.looks = frame.time + 1, self.looks + 1
         strange = (self._views @ view_of(frame.image)).max() < SAME_SCENE

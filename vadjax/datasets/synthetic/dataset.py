@@ -12,11 +12,11 @@ from vadjax.datasets.synthetic.film import Film
 from vadjax.datasets.synthetic.world import Script
 
 # Raise it whenever the drawing changes, so that old videos are not paired with new truth.
-VERSION = 2
+VERSION = 3
 # Each clip's seconds and anomalies.
 TRAIN = {f"normal_{number}": (15.0, ()) for number in range(1, 5)}
 TEST = {
-    "incidents": (30.0, (("runner", 4.0), ("fall", 11.5), ("vehicle", 20.0))),
+    "incidents": (40.0, (("runner", 4.0), ("fall", 11.5), ("bag", 19.0), ("cover", 35.0))),
     "quiet": (8.0, ()),
 }
 

@@ -1,6 +1,7 @@
-"""People and a van as convex polygons: metres ahead of and above the place where they stand."""
+"""People and things as convex polygons: metres ahead of and above the place where they stand."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Figure(NamedTuple):
     colours: list[Colour]
 
 
-class Looks(NamedTuple):
+class Outfit(NamedTuple):
     """`size` and `girth` are relative to a person of 1.75 m."""
 
     size: float
@@ -43,12 +44,12 @@ class Looks(NamedTuple):
     hair: Colour
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator) -> "Looks":
+    def drawn(cls, rng: np.random.Generator) -> "Outfit":
         colours = (p[rng.integers(len(p))] for p in (_TOPS, _TROUSERS, _SKINS, _HAIRS))
         return cls(rng.uniform(0.93, 1.06), rng.uniform(0.92, 1.1), *colours)
 
 
-def person(looks: Looks, distance: float, running: bool = False, fallen: float = 0.0) -> Figure:
+def person(looks: Outfit, distance: float, running: bool = False, fallen: float = 0.0) -> Figure:
     """A jointed body `distance` metres into its walk; `fallen` goes from 0, upright, to 1, flat."""
     strides = distance / ((RUNNING_STRIDE if running else WALKING_STRIDE) * looks.size)
     phase = math.tau * (round(strides * _POSES) % _POSES) / _POSES
@@ -93,7 +94,7 @@ def _pose(phase: float, running: bool, fallen: float) -> tuple[np.ndarray, np.nd
 
 
 @lru_cache(maxsize=256)
-def _colours(looks: Looks) -> list[Colour]:
+def _colours(looks: Outfit) -> list[Colour]:
     """One for each part of `_pose`."""
     leg, arm = [_SHOE, looks.trousers, looks.trousers], [looks.skin, _shaded(looks.top, 0.84)]
     far = [_shaded(colour, 0.78) for colour in leg + arm]
@@ -123,6 +124,22 @@ def van(distance: float) -> Figure:
         rings = [(axle, axle + 1e-3, radius, radius) for radius in (0.35, 0.19)]
         wheel = np.add(*_capsules([*rings, (axle - spoke, axle + spoke, 0.03, 0.03)]))
         panels += zip(wheel.tolist(), (dark, (176, 174, 172), dark), strict=True)
+    return _flat(panels)
+
+
+def bag() -> Figure:
+    """A yellow travel bag with dark straps."""
+    straps = [(_panel(left, 0, left + 0.08, 0.72), _SHOE) for left in (-0.26, 0.18)]
+    body = [-0.5 + 0j, -0.45 + 0.58j, 0.45 + 0.58j, 0.5 + 0j]
+    return _flat([(body, (30, 190, 235)), *straps, (_panel(-0.26, 0.68, 0.26, 0.76), _SHOE)])
+
+
+def cloth() -> Figure:
+    """Large enough to fill the view."""
+    return _flat([(_panel(-20, -10, 20, 20), (70, 82, 104))])
+
+
+def _flat(panels: Sequence[tuple[list[complex], Colour]]) -> Figure:
     corners = 2 * len(_HALF_TURN)
     polygons = [points + points[-1:] * (corners - len(points)) for points, _ in panels]
     return Figure(np.array(polygons), [colour for _, colour in panels])

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vadjax.datasets.synthetic import view
-from vadjax.datasets.synthetic.figures import VAN_LENGTH, Figure, Looks, person, van
+from vadjax.datasets.synthetic.figures import VAN_LENGTH, Figure, Outfit, bag, cloth, person, van
 
-ANOMALIES = ("runner", "fall", "vehicle")
+ANOMALIES = ("runner", "fall", "vehicle", "bag", "cover")
 # A constant, or a function of the time in seconds.
 Course = float | Callable[[float], float]
 
@@ -22,6 +22,7 @@ _WALKING_SPEEDS = (1.1, 1.5)
 _SECONDS_BETWEEN_WALKERS = 2.2
 _RUNNING_SPEED, _DRIVING_SPEED = 4.2, 3.4
 _FALLING, _LYING, _RISING = 0.7, 2.3, 1.2
+_COVERED_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Actor(NamedTuple):
 
 
 class _Path(NamedTuple):
-    looks: Looks
+    looks: Outfit
     heading: int
     speed: float
     delay: float
@@ -109,6 +110,12 @@ def cast(script: Script, time: float) -> Iterator[tuple[int, Actor]]:
     for number, (kind, start) in enumerate(script.anomalies):
         looks, heading, speed, place, _ = _path(script.seed, 1, number)
         elapsed, depth = time - start, 1.5 + 3.5 * place
+        if kind in ("bag", "cover"):
+            if kind == "bag" and elapsed >= 0:
+                yield number, Actor(heading * (2 + 2 * place), depth, heading, bag(), True)
+            elif 0 <= elapsed < _COVERED_SECONDS:
+                yield number, Actor(0.0, -1.0, 1, cloth(), True)
+            continue
         if kind == "fall":
             down = _eased(elapsed / _FALLING) - _eased((elapsed - _FALLING - _LYING) / _RISING)
             lost = _FALLING + _LYING + _RISING
@@ -136,7 +143,7 @@ def _path(seed: int, group: int, number: int) -> _Path:
     first, last = np.clip((depth - drift, depth + drift), *_DEPTHS).tolist()
     heading = 1 if rng.random() < 0.5 else -1
     speed = rng.uniform(*_WALKING_SPEEDS)
-    return _Path(Looks.drawn(rng), heading, speed, rng.random(), (first, last))
+    return _Path(Outfit.drawn(rng), heading, speed, rng.random(), (first, last))
 
 
 def _eased(progress: float) -> float:

@@ -116,7 +116,7 @@ class Differencing:
     """Scores each block by how far its motion is from what its own past leads one to expect."""
 
     needs = frozenset({"blocks"})
-    cue = Cue("motion", "unusual motion for this place", {"speed": FASTER}, patches=True)
+    cue = Cue("motion", "unusual motion for this place", {"speed": FASTER}, "fast", patches=True)
     cross_fit = True
 
     def __init__(self, config: ConfigDict) -> None:

@@ -156,6 +156,7 @@ class Kinematics:
             track=tracks.track,
             category=tracks.category,
             measure=np.select(causes, ["width", "size"], "speed"),
+            kind=np.select([*causes, speed > 1], ["fall", "new_object", "fast"], ""),
             ratio=np.select(causes, [widening, growth], speed),
         )
 

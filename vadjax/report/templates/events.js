@@ -39,6 +39,7 @@ function causeCard(clip, event, replay) {
   const times = clip.threshold ? `, ${(event.score / clip.threshold).toFixed(1)}× the threshold` : "";
   const facts = {
     When: interval(event),
+    Kind: event.kind.replace("_", " "),
     Cue: event.cue && event.cue + (event.track === null ? "" : `, on track ${event.track}`),
     Score: figure(event.score) + times,
     Truth: clip.truth && (isFalse(clip, event) ? "labelled normal: a false alarm" : "labelled anomalous"),

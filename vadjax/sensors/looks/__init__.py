@@ -1,0 +1,1 @@
+"""What each place looks like to a pretrained network."""
