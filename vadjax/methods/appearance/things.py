@@ -52,10 +52,13 @@ def things(reading: Reading, scene: Places, reader: Reader, before: Sequence[Thi
         stays = stayed[y, x] >= min(new[y, x], 1)
         box, cells = extent(reading.stayed_cells if stays else reading.new_cells, y, x)
         if not any(_touch(box, other.box) for other in found):
-            if is_lying(box) and any(t.kind == "fall" and _touch(box, t.box) for t in before):
+            earlier = [thing for thing in before if _touch(box, thing.box)]
+            if is_lying(box) and any(thing.kind == "fall" for thing in earlier):
                 kind = "fall"
             elif (stayed[cells] >= 1).any():
                 kind = staying_kind(box, cells, reader)
+            elif is_lying(box) and sum(t.score >= 1 and is_lying(t.box) for t in earlier) > 1:
+                kind = "new_object"  # It came as it is, as a boat or a van does.
             else:
                 kind = new_kind(box, cells, scene.trodden, reader)
             found.append(Thing(box, float(score[y, x]), kind))

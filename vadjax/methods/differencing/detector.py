@@ -30,6 +30,9 @@ from vadjax.video.picture import Affine
 
 MAX_HISTORY = 256
 MAX_WAIT_SECONDS = 0.4
+# Beyond this ratio, what is normal at the place is noise or ripples, and no slower mover.
+STILL_PLACE_RATIO = 10.0
+_WORDING = {"speed": FASTER, "presence": "moves where hardly anything does"}
 _NO_PATCHES = np.zeros((0, 6), np.float32)
 
 
@@ -116,7 +119,7 @@ class Differencing:
     """Scores each block by how far its motion is from what its own past leads one to expect."""
 
     needs = frozenset({"blocks"})
-    cue = Cue("motion", "unusual motion for this place", {"speed": FASTER}, "fast", patches=True)
+    cue = Cue("motion", "unusual motion for this place", _WORDING, "fast", patches=True)
     cross_fit = True
 
     def __init__(self, config: ConfigDict) -> None:
@@ -185,5 +188,10 @@ def _findings(scored: list[BlockScores], clip: Clip) -> Findings:
     block = np.divide(clip.size, heat[0].shape[::-1])
     boxes = rows[:, :4] * np.tile(block, 2)
     owners = np.repeat(frames, [len(one) for one in found])
-    regions = Regions.of(owners, boxes, rows[:, 4], Differencing.cue.name, ratio=rows[:, 5])
+    lone = rows[:, 5] > STILL_PLACE_RATIO
+    told = {
+        "measure": np.where(lone, "presence", "speed"),
+        "kind": np.where(lone, "new_object", ""),
+    }
+    regions = Regions.of(owners, boxes, rows[:, 4], Differencing.cue.name, ratio=rows[:, 5], **told)
     return Findings(regions, {Differencing.cue.name: Heat(frames, np.stack(heat))})
