@@ -8,28 +8,42 @@ import argparse
 import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vadjax.cli import Parser, run_command
 from vadjax.core.errors import InputError
 from vadjax.core.storage import user_path
 
+if TYPE_CHECKING:
+    from vadjax.watch.detection import Setup
+
+
+def _setup(flags: argparse.Namespace) -> "Setup":
+    from vadjax.core.plugins import load_object
+    from vadjax.runs.folder import load_model
+    from vadjax.watch.detection import Setup
+
+    model = load_model(flags.workdir).with_alarm(flags.threshold, flags.false_alarms_per_hour)
+    sinks = list(map(load_object, flags.sink))
+    return Setup(model, model.scene_name(flags.scene), flags.fps, flags.tracks, sinks)
+
 
 def _detect(flags: argparse.Namespace) -> int:
-    from vadjax.core.plugins import load_object
     from vadjax.datasets import name_inputs
     from vadjax.report.page import finished_clips, write_page
-    from vadjax.runs.folder import load_model
     from vadjax.video.live import is_live
-    from vadjax.watch.detection import Setup, detect_files
+    from vadjax.watch.detection import detect_files
     from vadjax.watch.stream import detect_live
+    from vadjax.watch.workers import detect_in_workers, useful_jobs
 
     live = [text for text in flags.inputs if is_live(text) and not Path(text).exists()]
     if live and len(flags.inputs) > 1:
         raise InputError("a camera or stream must be the only input; run one command for each")
-    model = load_model(flags.workdir).with_alarm(flags.threshold, flags.false_alarms_per_hour)
-    sinks = list(map(load_object, flags.sink))
-    setup = Setup(model, model.scene_name(flags.scene), flags.fps, flags.tracks, sinks)
+    if flags.jobs < 0:
+        raise InputError(f"--jobs is {flags.jobs}; it must be 1 or more")
+    setup = _setup(flags)
     if live:
         failures = detect_live(
             setup, live[0], flags.out, flags.reconnect_seconds, flags.certificate
@@ -37,10 +51,18 @@ def _detect(flags: argparse.Namespace) -> int:
     else:
         index, count = flags.shard
         sources = name_inputs(flags.inputs)[index::count]
-        failures = detect_files(setup, sources, flags.out, flags.report)
+        if len(sources) > 1 and setup.tracks and setup.tracks.is_file():
+            raise InputError(
+                "one track file serves one input; give --tracks a folder of <clip>.txt"
+            )
+        if (jobs := min(flags.jobs or useful_jobs(setup, sources), len(sources))) > 1:
+            load = partial(_setup, flags)
+            failures = detect_in_workers(load, sources, flags.out, flags.report, jobs)
+        else:
+            failures = detect_files(setup, sources, flags.out, flags.report)
         if failures == len(sources):
             return int(failures > 0)
-    write_page(flags.out, finished_clips(flags.out), model)
+    write_page(flags.out, finished_clips(flags.out), setup.model)
     return int(failures > 0)
 
 
@@ -65,6 +87,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="how long to wait for a lost stream; default: until stopped",
     )
     add("--certificate", metavar="FILE|any", help="the stream's own TLS certificate, to trust it")
+    add("--jobs", type=int, default=0, metavar="N", help="files at once; default: as many as help")
     parser.add_shard_flag()
     parser.add_report_flags()
     return run_command(parser, _detect, argv)

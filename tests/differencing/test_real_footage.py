@@ -1,5 +1,6 @@
 import pytest
 
+import vadjax
 from benchmarks.differencing_aerial import following
 from benchmarks.differencing_footage import configured, dataset
 from vadjax.evaluation.benchmarking import fit_and_evaluate
@@ -19,3 +20,10 @@ def test_a_drones_motion_is_taken_out_and_the_walker_remains(data_root):
     result = following(data_root / "uav123")
     assert result.reduction > 10
     assert result.walker_active > 0.9 and result.ground_active < 0.1
+
+
+def test_a_thrown_bag_survives_the_default_rate(data_root):
+    avenue, settings = data_root / "avenue", {"fusion.cues": "motion", "alarm.per_hour": 2}
+    detector = vadjax.fit(avenue / "training_videos", settings=settings)
+    alarm = detector.score(avenue / "testing_videos" / "20.avi").frames.alarm
+    assert alarm[90:120].any() and not alarm[:60].any()

@@ -124,9 +124,9 @@ def test_any_frame_size_gives_a_bounded_grid(size):
     assert np.isfinite(blocks.feature).all() and blocks.feature.any()
 
 
-def test_tiny_frames_are_enlarged_twofold_at_most():
-    pictures = [cv2.resize(picture, (130, 60)) for picture in crossing(3, 2)]
-    assert sensed(pictures, replace(CLIP, size=(130, 60))).feature.shape[1:] == (12, 26)
+def test_tiny_frames_are_enlarged_by_half_at_most():
+    pictures = [cv2.resize(picture, (120, 60)) for picture in crossing(3, 2)]
+    assert sensed(pictures, replace(CLIP, size=(120, 60))).feature.shape[1:] == (9, 18)
 
 
 def brightness(motion):

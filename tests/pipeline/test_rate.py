@@ -12,7 +12,7 @@ from vadjax.datasets import open_clip
 from vadjax.sensors.measuring import as_needed
 from vadjax.video import read
 
-MOTION = {"fusion.cues": "motion", "arima.trust": 0}
+MOTION = {"fusion.cues": "motion"}
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +29,9 @@ def detector(films):
 
 
 @pytest.mark.parametrize(
-    ("fps", "stride"), [(2, 1), (12, 1), (15, 2), (24.98, 3), (25, 3), (29.97, 3), (60, 6)]
+    ("fps", "stride"), [(2, 1), (15, 1), (20, 2), (25, 2), (29.97, 3), (60, 6)]
 )
-def test_the_stride_comes_nearest_to_ten_a_second(fps, stride):
+def test_the_stride_is_the_longest_that_keeps_ten_a_second(fps, stride):
     assert as_needed(Clip("a", fps, (64, 64)), load_config(), ["blocks"]).fps == fps / stride
 
 
@@ -45,7 +45,7 @@ def test_every_frame_has_a_row_but_only_steps_get_a_picture(detector, films, mon
     upright, made = read.upright, []
     monkeypatch.setattr(read, "upright", lambda *inputs: made.append(1) or upright(*inputs))
     frames = detector.score(films / "incident.mp4").frames
-    assert 50 <= len(made) <= 52
+    assert 75 <= len(made) <= 77
     np.testing.assert_allclose(frames.time, np.arange(150) / 25, atol=1e-6)
     assert frames.time[frames.score.argmax()] > 3
     # Sources that state no rate are taken to have the camera's, and not that of the steps.

@@ -128,10 +128,10 @@ def test_each_cue_has_its_own_name_and_heat():
 
 
 def test_a_method_can_be_a_cue_twice_with_settings_of_its_own():
-    settings = {"patient.trust": 0, "fusion.cues": "motion,patient=arima,lae"}
+    settings = {"patient.trust": 0, "fusion.cues": "arima,patient=arima,lae"}
     methods = build_method(load_config(None, settings)).methods
-    assert list(methods) == ["motion", "patient", "lae"]
-    assert [methods[name].config.arima.trust for name in ("motion", "patient")] == [0.25, 0]
+    assert list(methods) == ["arima", "patient", "lae"]
+    assert [methods[name].config.arima.trust for name in ("arima", "patient")] == [0.25, 0]
 
 
 @pytest.mark.parametrize(

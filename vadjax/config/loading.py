@@ -36,6 +36,7 @@ _BEFORE_THEY_WERE_SETTINGS: dict[str, Any] = {
     "measure.fps": 0.0,
     "motion.max_zoom": 1000.0,
     "motion.flow": "dense",
+    "arima.in_motion_cue": True,
 }
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 

@@ -8,7 +8,8 @@ CHOICES: dict[str, tuple[str, ...]] = {}
 def defaults() -> dict[str, Any]:
     return {
         "measure": {
-            # Every n-th frame is measured, to come nearest to this rate; with 0, all are.
+            # Every n-th frame is measured, as few as keep up this rate; with 0, all are.
+            # At 8 a second, a thrown bag is lost.
             "fps": 10.0,
         }
     }

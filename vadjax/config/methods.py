@@ -14,13 +14,14 @@ METHODS = {
     FUSION: ("vadjax.methods.fusion:build", "fusion"),
     "kinematics": ("vadjax.methods.kinematics:build", "kinematics"),
     "arima": ("vadjax.methods.differencing:build", "arima"),
+    "motion": ("vadjax.methods.differencing:build_cue", "arima"),
     "camera": ("vadjax.methods.camera:build", "camera"),
     "direction": ("vadjax.methods.direction:build", "direction"),
     "appearance": ("vadjax.methods.appearance:build", "appearance"),
     **dict.fromkeys(CONTOUR_MODELS, ("vadjax.methods.contour:build", "contour")),
 }
 # Cues that go by another name than their method's.
-CUES = {"motion": "arima", "shape": "tae"}
+CUES = {"shape": "tae"}
 # Cues on tracks join the default only for a detector's or ready tracks: on blobs they do harm.
 DEFAULT_CUES = ("motion", "appearance", "direction", "camera")
 TRACK_CUES = ("kinematics", "shape")

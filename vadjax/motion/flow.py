@@ -19,10 +19,9 @@ ERROR_MISFITS, MAX_ERROR = 2.0, 1.0
 # Followed there and back, a point must miss its start by less than this, and this share of its way.
 RETURN_PIXELS, RETURN_SHARE = 0.5, 0.3
 
-# A window about as wide as a walker, so that limbs cancel. Three sizes reach some 30 pixels a step.
+# Three sizes of the picture reach some 30 pixels a step.
 _follow = partial(
     cv2.calcOpticalFlowPyrLK,
-    winSize=(17, 17),
     maxLevel=2,
     criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
 )
@@ -39,7 +38,11 @@ def flow_estimator() -> cv2.DISOpticalFlow:
 
 
 def sparse_flow(
-    grey: Grey, previous: Grey, foreground: Mask, occupied: Bool[np.ndarray, "down across"]
+    grey: Grey,
+    previous: Grey,
+    foreground: Mask,
+    occupied: Bool[np.ndarray, "down across"],
+    window: int,
 ) -> Flow:
     """Lucas-Kanade at the middle of each occupied block's foreground, for all of that block.
 
@@ -51,8 +54,8 @@ def sparse_flow(
     y, x = np.divmod(np.arange(side * side), side)
     middle = np.column_stack([pixels @ x, pixels @ y]) / pixels.sum(axis=1, keepdims=True)
     points = (middle + side * np.column_stack([column, row])).astype(np.float32)
-    before, found, _ = _follow(grey, previous, points, None)
-    back, found_again, _ = _follow(previous, grey, before, None)
+    before, found, _ = _follow(grey, previous, points, None, winSize=(window, window))
+    back, found_again, _ = _follow(previous, grey, before, None, winSize=(window, window))
     miss, length = (np.linalg.norm(one - points, axis=1, keepdims=True) for one in (back, before))
     sound = found & found_again & (miss < RETURN_PIXELS + RETURN_SHARE * length)
     flow = np.zeros((down, across, 2), np.float32)

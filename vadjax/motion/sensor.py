@@ -50,6 +50,8 @@ def block_grid(size: Size, config: ConfigDict) -> Size:
         )
     if config.motion.max_zoom < 1:
         raise InputError(f"motion.max_zoom is {config.motion.max_zoom}; it must be 1 or more")
+    if not 3 <= config.motion.window <= 100:
+        raise InputError(f"motion.window is {config.motion.window}; it must be 3 to 100 pixels")
     zoom = math.sqrt(np.clip(math.prod(size), *pixels) / math.prod(size))
     zoom = min(zoom, config.motion.max_zoom)
     across, down = (
@@ -149,7 +151,7 @@ class BlockSensor(Sensor):
             if not occupied.any():
                 flow = np.zeros((*grey.shape, 2), np.float32)
             elif self.config.motion.flow == "sparse":
-                flow = sparse_flow(grey, previous, mask, occupied)
+                flow = sparse_flow(grey, previous, mask, occupied, self.config.motion.window)
             else:
                 flow = self.flow.calc(grey, previous, None)
         else:

@@ -1,4 +1,4 @@
-"""Run folders: the config, the model's arrays as an Orbax checkpoint, and the rest as JSON."""
+"""Run folders: the config, the model's arrays as an npz, and the rest as JSON."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 
 from vadjax.config.loading import flatten, restore_config
 from vadjax.core.errors import InputError
-from vadjax.core.storage import checkpointing, write_json
+from vadjax.core.storage import write_json
 from vadjax.methods import build_method
 from vadjax.methods.fusion import narrowed
 from vadjax.models.tails import Tail
@@ -25,9 +25,11 @@ from vadjax.runs.record import check_record, record_of
 from vadjax.scoring.alarms import Peaks
 from vadjax.scoring.model import Model, Scene
 from vadjax.sensors import sensor_weights, sensors_for
+from vadjax.tracks.npz import read_arrays, write_arrays
 
 FORMAT_VERSION = 2
 CONFIG, RUN, ARRAYS, LOCK = "config.json", "run.json", "model", ".lock"
+_NPZ = "arrays.npz"
 # These say where things lie or how they are computed, and change no result. The footage is
 # compared by its content instead.
 _FREE_SETTINGS = (
@@ -107,13 +109,10 @@ def is_trained(workdir: Path) -> bool:
 
 def save_model(workdir: Path, model: Model) -> None:
     """`run.json` is written last: a folder without it is unfinished."""
-    from orbax.checkpoint import v1 as ocp
-
-    arrays = {"format": np.array(FORMAT_VERSION)}  # Orbax refuses to save nothing.
+    arrays: dict[str, np.ndarray] = {}
     parts = {"scenes": model.scenes, "tails": model.tails, "state": model.state}
     learnt = packed(parts | {"weights": sensor_weights(model.method.needs, model.config)}, arrays)
-    with checkpointing(workdir):
-        ocp.save((workdir / ARRAYS).absolute(), arrays, overwrite=True)
+    write_arrays(workdir / ARRAYS / _NPZ, arrays)
     facts = {
         "format": FORMAT_VERSION,
         "versions": {name: version(name) for name in ("vadjax", "jax", "flax")}
@@ -136,12 +135,9 @@ def load_model(workdir: Path) -> Model:
             f"training in {workdir} has not finished; run the same train command again"
         )
     facts, origin, method = _read(workdir / RUN), _read(workdir / CONFIG), build_method(config)
-
-    from orbax.checkpoint import v1 as ocp
-
     try:
-        arrays = ocp.load((workdir / ARRAYS).absolute())
-        # Orbax would pass on a changed byte as a changed weight.
+        path = workdir / ARRAYS / _NPZ
+        arrays = read_arrays(path) if path.exists() else format1.read_checkpoint(path.parent)
         if "checksum" in facts and facts["checksum"] != checksum(arrays):
             raise ValueError("the arrays are not those that were saved")
         learnt = unpacked(facts, arrays)

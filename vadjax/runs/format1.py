@@ -1,5 +1,9 @@
 """Runs of format 1, brought up to date as they are read."""
 
+from pathlib import Path
+
+import numpy as np
+
 from vadjax.config.methods import FUSION
 from vadjax.methods.interface import State
 from vadjax.scoring.tails import Tails
@@ -11,6 +15,12 @@ _RNN_NAMES = {
     "write.kernel": "readout.kernel",
     "write.bias": "readout.bias",
 }
+
+
+def read_checkpoint(folder: Path) -> dict[str, np.ndarray]:
+    from orbax.checkpoint import v1 as ocp  # It takes a second to import.
+
+    return ocp.load(folder.absolute())
 
 
 def migrated(method: str, state: State, tails: Tails) -> State:

@@ -16,7 +16,7 @@ def checksum(arrays: dict[str, np.ndarray]) -> str:
 
 
 def packed(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """The tree as JSON, with its arrays moved to `arrays`. Orbax refuses empty and text ones."""
+    """The tree as JSON, with its arrays moved to `arrays`. Empty and text ones stay in it."""
     if hasattr(tree, "_asdict") or isinstance(tree, dict):
         items = (tree if isinstance(tree, dict) else tree._asdict()).items()
         return {key: packed(value, arrays) for key, value in items}
@@ -27,9 +27,12 @@ def packed(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
     array = np.asarray(tree)
     if not array.size or array.dtype.kind == "U":
         return {_ARRAY: array.ravel().tolist(), "shape": array.shape, "dtype": array.dtype.str}
+    if array.dtype.hasobject:
+        raise TypeError(f"a state holds arrays, numbers and text, not {type(tree).__name__}")
     name = f"a{len(arrays)}"
     arrays[name] = array
-    return {_ARRAY: name}
+    # An npz keeps the bytes of a type such as bfloat16, but not its name.
+    return {_ARRAY: name} | ({"view": array.dtype.name} if array.dtype.isbuiltin == 2 else {})
 
 
 def unpacked(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -41,4 +44,8 @@ def unpacked(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {key: unpacked(value, arrays) for key, value in tree.items()}
     if "shape" in tree:
         return np.array(tree[_ARRAY], tree["dtype"]).reshape(tree["shape"])
+    if "view" in tree:
+        import jax.numpy as jnp
+
+        return arrays[tree[_ARRAY]].view(jnp.dtype(tree["view"]))
     return np.asarray(arrays[tree[_ARRAY]])

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError
 from vadjax.core.footage import Footage, SourceFrames
-from vadjax.sensors import Need, Sensor, sensors_for
+from vadjax.sensors import Need, Sensor, recent, sensors_for
 from vadjax.sensors.cache import Entry, Recorder, Replay
 from vadjax.sensors.observer import Observer
 from vadjax.video.frame import Frame
@@ -37,15 +37,25 @@ def observe(
 ) -> Iterator[Footage]:
     """The clip in chunks, of which the last tells of any damage. Nothing cached is measured.
 
-    With `keep`, what is measured goes into the cache. Without, memory stays level. Without
-    `every_image`, the watcher's frames that are not measured show the last one that was.
+    With `keep`, what is measured goes into the cache. Without, it is kept among the recent
+    files', and memory stays level. Without `every_image`, the watcher's
+    frames that are not measured show the last one that was.
     """
     entries = _entries(clip, config, needs)
     _measure_apart(entries, len)
-    cached = all(entry.path.exists() for entry in entries)
-    measured = _one_pass(entries, keep, watcher, every_image=every_image)
-    for chunk in _loaded(entries).chunks() if cached else measured:
+    kinds, drops = [entry.kind for entry in entries], recent.Drops()
+    path = recent.recent_path([entry.path.stem for entry in entries])
+    if all(entry.path.exists() for entry in entries):
+        chunks = _loaded(entries).chunks()
+    elif not keep and recent.is_whole(path):
+        chunks = recent.replayed(path, clip, kinds, drops)
+    else:
+        chunks = _one_pass(entries, keep, watcher, drops, every_image)
+        chunks = chunks if keep else recent.recorded(chunks, path, drops)
+    for chunk in chunks:
         yield chunk
+    for kind in (kind for kind in kinds if kind.name in drops):
+        kind.report(clip, drops[kind.name])
     _warn(chunk)
 
 
@@ -97,8 +107,7 @@ def as_needed(clip: Clip, config: ConfigDict, needs: Iterable[Need]) -> Clip:
 def _needed_rate(fps: float, config: ConfigDict, needs: Iterable[Need]) -> float:
     if not config.measure.fps or any(sensor.every_frame for sensor in sensors_for(needs)):
         return fps
-    # Half-way cases, such as 25 for 10, take the longer stride, even if the rate is not exact.
-    return fps / max(int(fps / config.measure.fps + 0.52), 1)
+    return step_rate(fps, config.measure.fps)
 
 
 def is_measured(clip: Clip, config: ConfigDict, needs: Iterable[Need]) -> bool:
@@ -128,22 +137,22 @@ def _measure_apart(entries: list[Entry], watcher: Watcher) -> bool:
 
 
 def _fill(entries: list[Entry], watcher: Watcher) -> None:
-    deque(_one_pass(entries, True, watcher, replay=False), maxlen=0)
+    deque(_one_pass(entries, True, watcher), maxlen=0)
 
 
 def _one_pass(
     entries: list[Entry],
     keep: bool,
     watcher: Watcher,
-    replay: bool = True,
+    drops: recent.Drops | None = None,
     every_image: bool = False,
 ) -> Iterator[Footage]:
-    """Without `replay`, there is no pass if all is cached."""
+    """Fills in `drops`. Without them nobody reads on, so there is no pass if all is cached."""
     with ExitStack() as stack:
         for entry in sorted(entries, key=lambda entry: entry.path):
             if keep and not entry.path.exists():
                 stack.enter_context(entry.lock())
-        if not replay and all(entry.path.exists() for entry in entries):
+        if drops is None and all(entry.path.exists() for entry in entries):
             return
         clip, sensors = entries[0].clip, {entry.kind: _sensor(entry, keep) for entry in entries}
         observer = stack.enter_context(closing(Observer(clip, sensors)))
@@ -163,8 +172,8 @@ def _one_pass(
             yield chunk
         last = replace(observer.flush(), damage=tuple(damage))
         for kind, sensor in sensors.items():
-            if replay:
-                kind.report(clip, sensor.dropped)
+            if drops is not None:
+                drops[kind.name] = sensor.dropped
             if isinstance(sensor, Recorder):
                 sensor.save(_joined([*seen, last]))
     yield last

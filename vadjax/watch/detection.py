@@ -80,26 +80,30 @@ class Setup:
 
 
 def detect_files(
-    setup: Setup, sources: Sequence[tuple[str, Path]], out: Path, options: ReportOptions
+    setup: Setup,
+    sources: Sequence[tuple[str, Path]],
+    out: Path,
+    options: ReportOptions,
+    progress: bool = True,
 ) -> int:
     """Returns how many sources failed. Each failure is reported, and the others go on."""
-    if len(sources) > 1 and setup.tracks and setup.tracks.is_file():
-        raise InputError("one track file serves one input; give --tracks a folder of <clip>.txt")
     failures = 0
     for name, path in sources:
         try:
-            _detect_clip(setup, setup.open(name, path), out, options)
+            _detect_clip(setup, setup.open(name, path), out, options, progress)
         except (InputError, OSError) as error:
             log.error("%s", error)
             failures += 1
     return failures
 
 
-def _detect_clip(setup: Setup, clip: Clip, out: Path, options: ReportOptions) -> None:
-    total = expected_frames(clip) or None
+def _detect_clip(
+    setup: Setup, clip: Clip, out: Path, options: ReportOptions, progress: bool
+) -> None:
+    total, hidden = expected_frames(clip) or None, None if progress else True
     with (
         ClipResults(out, setup.model, clip, options) as results,
-        tqdm(desc=clip.name, total=total, unit="frame", leave=False, disable=None) as bar,
+        tqdm(desc=clip.name, total=total, unit="frame", leave=False, disable=hidden) as bar,
     ):
         setup.monitor(clip, results, ProgressBar(bar)).read()
     log_events(clip.name, results.events)

@@ -134,6 +134,10 @@ class Differencing:
             )
         if settings.interval < 1 or settings.trust > 1:
             raise InputError("config.arima.interval must be 1 or more, and .trust from 0 to 1")
+        if max(settings.quantile, settings.odd_share, settings.extent) > 1:
+            raise InputError("config.arima.quantile, .odd_share and .extent are from 0 to 1")
+        if not settings.prior_seconds:
+            raise InputError("config.arima.prior_seconds must be above 0")
         if settings.trust:
             from vadjax.arima.inputs import checked_order  # JAX is slow to import.
 
@@ -167,19 +171,19 @@ class Differencing:
         occupied = blocks.occupancy > MIN_OCCUPANCY
         rows = zip(blocks.frame, blocks.feature, occupied, chunk.camera, strict=True)
         scored = [frame for row in rows for frame in carry.push(Measured(*row))]
-        return carry, _findings(scored, carry.clip)
+        return carry, _findings(scored, carry.clip, self.config.arima.extent)
 
     def flush(self, state: State, carry: Carry) -> Findings:
-        return _findings(carry.flush(), carry.clip)
+        return _findings(carry.flush(), carry.clip, self.config.arima.extent)
 
 
-def _findings(scored: list[BlockScores], clip: Clip) -> Findings:
+def _findings(scored: list[BlockScores], clip: Clip, extent: float) -> Findings:
     if not scored:
         return Findings(Regions.empty())
     frames = np.array([one.frame for one in scored], np.int32)
     found, heat = zip(
         *(
-            (_NO_PATCHES, one.score) if one.quiet else patches(one.score, one.ratio)
+            (_NO_PATCHES, one.score) if one.quiet else patches(one.score, one.ratio, extent)
             for one in scored
         ),
         strict=True,

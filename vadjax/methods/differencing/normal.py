@@ -24,15 +24,18 @@ from vadjax.video.sizes import Size
 
 MAX_FRAMES = 20_000  # More are sampled, in stretches spread over all the footage.
 STRETCH = 100
-QUANTILE = 0.99  # Of a place's active values: the brisk end of normal.
-# A place shares values with its neighbours, and borrows this much from the places at its height in
-# the picture, which are about as far away. Those borrow as much from the whole scene.
-PRIOR_SECONDS = 5.0
+# A place shares values with its neighbours, and borrows from the places at its height in the
+# picture, which are about as far away. Those borrow as much from the whole scene.
 PLACE_BLOCKS, BAND_BLOCKS = (1.0, 1.0), (12.0, 1.5)  # Gaussian sigmas, across and down.
 BINS = 128
 SAMPLED_BLOCKS = 32  # For the initial model.
-ODD_SHARE = 0.04  # At most this share of the frames is left out as not normal after all,
-ODD_FACTOR = 1.5  # where a frame's peak exceeds the 90th percentile of peaks by this factor.
+# A frame is not normal after all if its peak exceeds this quantile of all peaks by this factor.
+ODD_QUANTILE, ODD_FACTOR = 0.9, 1.5
+# One passing cyclist would set a high quantile, so this low one first finds such frames.
+ROUGH_QUANTILE = 0.8
+USUAL_QUANTILE = 0.85  # A mover's edges are slower than its middle, and more numerous.
+BUSY_QUANTILE = 0.8
+LATEST_VALUES = 500  # Of a sampled block: enough to choose among the models.
 
 
 class Normal(NamedTuple):
@@ -40,7 +43,7 @@ class Normal(NamedTuple):
 
     Attributes:
         activity: Lambda f, which an active block's feature exceeds.
-        scale: Each place's `QUANTILE`.
+        scale: Each place's `arima.quantile`.
         pooled_scale: The whole scene's, for a camera that has turned away.
         level: The median active value.
         usual: That of a block in the middle of a normal mover, to which ratios refer.
@@ -84,17 +87,16 @@ def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
     if not active.any():
         scale, nothing = np.ones(feature.shape[1:], np.float32), np.zeros(config.arima.frames + 1)
         return Normal(activity, scale, 1.0, 0.0, 1.0, 1.0, 1.0, nothing)
-    prior = PRIOR_SECONDS * footage[0].clip.fps
-    # One passing cyclist would set a high quantile, so a low one first finds such frames.
-    rough, _ = _scales(feature, active, home, prior, 0.8)
-    active[_odd_frames(feature * active / rough)] = False
-    scale, pooled = _scales(feature, active, home, prior, QUANTILE)
+    prior = config.arima.prior_seconds * footage[0].clip.fps
+    rough, _ = _scales(feature, active, home, prior, ROUGH_QUANTILE)
+    active[_odd_frames(feature * active / rough, config.arima.odd_share)] = False
+    scale, pooled = _scales(feature, active, home, prior, config.arima.quantile)
     feature[home] /= scale
     feature[~home] /= pooled
-    level, usual = np.quantile(feature[active], (0.5, 0.85)).tolist()
+    level, usual = np.quantile(feature[active], (0.5, USUAL_QUANTILE)).tolist()
     totals = (feature * active).mean(axis=(1, 2))
     # Weighted by themselves, so that the hours of an empty scene do not count.
-    busy = float(np.quantile(totals, 0.8, weights=totals, method="inverted_cdf"))
+    busy = float(np.quantile(totals, BUSY_QUANTILE, weights=totals, method="inverted_cdf"))
     residual, filter_ = _initial_model(_typical_series(feature, active), level, config)
     return Normal(activity, scale, pooled, level, usual, busy, residual, filter_)
 
@@ -139,12 +141,17 @@ def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarra
         yield on_grid(feature, grid), on_grid(occupied, grid), home > 0
 
 
-def _odd_frames(values: Float[np.ndarray, "frame down across"]) -> Bool[np.ndarray, " frame"]:
-    starts = range(len(values) - WINDOW + 1)
-    peaks = np.array([supported(list(values[k : k + WINDOW])).max() for k in starts])
+def _odd_frames(
+    values: Float[np.ndarray, "frame down across"], share: float
+) -> Bool[np.ndarray, " frame"]:
+    starts, stirs = range(len(values) - WINDOW + 1), values.any(axis=(1, 2)).tolist()
+    windows = (slice(k, k + WINDOW) for k in starts)
+    highest = [supported(list(values[w])).max() if all(stirs[w]) else 0 for w in windows]
+    peaks = np.array(highest, values.dtype)
     if not peaks.any():
         return np.zeros(len(values), bool)
-    limit = max(ODD_FACTOR * np.quantile(peaks[peaks > 0], 0.9), np.quantile(peaks, 1 - ODD_SHARE))
+    usual = np.quantile(peaks[peaks > 0], ODD_QUANTILE)
+    limit = max(ODD_FACTOR * usual, np.quantile(peaks, 1 - share))
     return np.convolve(peaks > limit, np.ones(WINDOW)) > 0
 
 
@@ -185,4 +192,4 @@ def _typical_series(
     values, active = values.reshape(len(values), -1), active.reshape(len(active), -1)
     share = active.sum(axis=0).cumsum() / active.sum()
     chosen = np.searchsorted(share, (np.arange(SAMPLED_BLOCKS) + 0.5) / SAMPLED_BLOCKS)
-    return [values[active[:, block], block][-500:] for block in chosen]
+    return [values[active[:, block], block][-LATEST_VALUES:] for block in chosen]

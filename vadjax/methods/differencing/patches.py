@@ -7,10 +7,11 @@ from jaxtyping import Float
 from vadjax.methods.differencing.consistency import BlockMap
 
 MAX_PATCHES = 4
-EXTENT = 0.3  # A patch takes in the connected blocks that reach this share of its peak.
 
 
-def patches(score: BlockMap, ratio: BlockMap) -> tuple[Float[np.ndarray, "patch 6"], BlockMap]:
+def patches(
+    score: BlockMap, ratio: BlockMap, extent: float
+) -> tuple[Float[np.ndarray, "patch 6"], BlockMap]:
     """Rows of box (in blocks), score and ratio; and the map with each patch at its peak's score."""
     heat, left, rows = score.copy(), score.copy(), []
     taken = np.zeros(np.add(score.shape, 2), np.uint8)
@@ -20,7 +21,7 @@ def patches(score: BlockMap, ratio: BlockMap) -> tuple[Float[np.ndarray, "patch 
         if peak <= 0:
             break
         *_, (x, y, width, height) = cv2.floodFill(
-            left, taken, seed, 0, (1 - EXTENT) * peak, 0, flags | label << 8
+            left, taken, seed, 0, (1 - extent) * peak, 0, flags | label << 8
         )
         patch = taken[1:-1, 1:-1] == label
         heat[patch] = peak
