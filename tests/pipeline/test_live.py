@@ -1,6 +1,7 @@
 """`detect` on streams that the tests serve on loopback."""
 
 import base64
+import errno
 import json
 import signal
 import socket
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 
 from tests.pipeline.scene import command, events, film, run_detect, scores
+from tests.watch.rig import until
 from vadjax.video import connection
 
 pytestmark = pytest.mark.slow
@@ -97,6 +99,7 @@ def test_it_reconnects_and_keeps_its_results_on_ctrl_c(run, recording, tmp_path)
     table = scores(tmp_path / "stream-0")
     assert len(table) > heard[2]["first_frame"] > 80
     assert (np.diff(table["time"]) > 0).all()
+    assert [line["id"] for line in heard] == [0, 0, 1]
     assert len(events(tmp_path / "stream-0")) == 2
     assert (tmp_path / "report.html").exists()
     assert_no_password(tmp_path, *printed)
@@ -112,3 +115,31 @@ def test_a_source_that_does_not_open_gets_one_line_without_its_password(run, tmp
             assert line.startswith("error: the source")
             assert PASSWORD not in line
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
+def test_a_recording_that_is_cut_off_is_in_the_report(run, recording, tmp_path, ending):
+    with camera(recording.read_bytes(), 1) as url:
+        flags = command("detect", f"--workdir={run}", f"--out={tmp_path}", url)
+        with subprocess.Popen(flags, stdout=subprocess.PIPE) as process:
+            start = json.loads(process.stdout.readline())
+            until(lambda: events(tmp_path / "stream-0"))
+            process.send_signal(ending)
+    if ending == signal.SIGKILL:
+        assert run_detect(run, tmp_path, recording) == 0
+    assert '"name":"stream-0"' in (tmp_path / "report.html").read_text()
+    dates = (line["wall_time"] for line in (start, *events(tmp_path / "stream-0")))
+    assert np.ptp([datetime.fromisoformat(date).timestamp() for date in dates]) < 0.1
+
+
+def test_a_full_disk_stops_no_alarm(run, recording, tmp_path, capfd, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(connection, "MAX_LAG_SECONDS", 600)
+    monkeypatch.setattr("vadjax.report.results._append", full)
+    with camera(recording.read_bytes(), 1) as url:
+        run_detect(run, tmp_path, url, "--reconnect-seconds=0")
+    printed = capfd.readouterr()
+    assert [json.loads(line)["event"] for line in printed.out.splitlines()] == ["start", "end"]
+    assert printed.err.count("No space left") == 1

@@ -36,7 +36,7 @@ class StreamResults(ClipResults):
         self, out: Path, model: Model, clip: Clip, wall_time: Callable[[float], float]
     ) -> None:
         super().__init__(out, model, clip, ReportOptions(video=False), live=True)
-        self._wall_time, self._dates = wall_time, dict[float, str]()
+        self._wall_time, self._dates = wall_time, dict[int, str]()
         self._second, self._failing = -1.0, False
 
     def __enter__(self) -> Self:
@@ -59,7 +59,7 @@ class StreamResults(ClipResults):
             self._failed(error)
 
     def event(self, change: str, event: Event) -> None:
-        self._dates.setdefault(event.first_time, dated(self._wall_time(event.first_time)))
+        self._dates.setdefault(event.id, dated(self._wall_time(event.first_time)))
         super().event(change, event)
 
     def __exit__(self, *ending: Any) -> None:
@@ -71,7 +71,7 @@ class StreamResults(ClipResults):
 
     def _write_events(self) -> None:
         def write() -> None:
-            rows = [asdict(e) | {WALL_TIME: self._dates.get(e.first_time)} for e in events]
+            rows = [asdict(e) | {WALL_TIME: self._dates.get(e.id)} for e in events]
             write_json(self.folder / EVENTS, rows)
 
         events = list(self.events)

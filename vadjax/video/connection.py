@@ -60,11 +60,14 @@ class Address(NamedTuple):
 
 
 class Connection:
-    """Attributes:
-    size: The source's own, and `picture` that of the pictures that it gives, which may be set.
-    arrival: When the latest picture came, by `time.monotonic`.
-    skipped: How many frames were left out because they were not taken in time.
-    recording: Whether it has a length. Then it waits for its reader.
+    """It starts to read when it is made.
+
+    Attributes:
+        size: The source's own, and `picture` that of the pictures that it gives, which may be set.
+        arrival: When the latest picture came, by `time.monotonic`.
+        skipped: How many frames were left out because they were not taken in time.
+        recording: Whether it is a file on a web server. Then it waits for its reader.
+        complete: Whether it stated a length, and has sent all of that.
     """
 
     size: Size
@@ -202,7 +205,7 @@ class Stream(Connection):
         timed = decode.timed_frames(
             container, self.fps, self._complain, self._taped(chain(head, packets), stream)
         )
-        first, last, levels = None, -math.inf, None
+        first, last, levels, converter = None, -math.inf, None, pixels.Converter()
         with closing(timed):
             for stamp, frame, cut in timed:
                 if first is None:
@@ -212,7 +215,7 @@ class Stream(Connection):
                         levels = used_levels([pixels.deep_picture(frame)])
                 last = max(self.arrival, last + 1e-5) if by_arrival else stamp
                 self._shown = self.arrival
-                yield last, pixels.upright(frame, self.picture, levels), cut
+                yield last, pixels.upright(frame, self.picture, levels, converter), cut
         played = last - (first or 0)
         self.complete = abs(played - seconds) < 1.5 and seconds > 0
         raise self._lost

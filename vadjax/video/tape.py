@@ -37,9 +37,11 @@ class Cutting(NamedTuple):
 
 
 class Tape:
-    """Attributes:
-    time: That of the source's latest picture, which its owner keeps current.
-    keep_from: Packets that only earlier pictures need are dropped.
+    """It holds whole groups, each from a key frame on.
+
+    Attributes:
+        time: That of the source's latest picture, which its owner keeps current.
+        keep_from: Packets that only earlier pictures need are dropped.
     """
 
     def __init__(self, codec: str, header: bytes = b"") -> None:

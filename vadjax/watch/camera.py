@@ -6,15 +6,22 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vadjax.config import load_config
+from ml_collections import ConfigDict
+
+from vadjax.config import load_config, override
 from vadjax.config.loading import anchored
 from vadjax.core.clip import DEFAULT_SCENE, Clip
 from vadjax.core.errors import InputError
+from vadjax.methods import build_method
+from vadjax.methods.fusion import Fusion
 from vadjax.report.wording import span
 from vadjax.scoring.model import Model
+from vadjax.sensors import sensor_weights
+from vadjax.sensors.interface import Unavailable
 from vadjax.video.connection import Address
 from vadjax.video.frame import Frame
 from vadjax.video.live import LiveSource
@@ -42,9 +49,11 @@ Loader = Callable[[Path, str | None], Model]
 
 
 class Camera:
-    """Attributes:
-    run: The folder that its model came from.
-    sampler: None for a camera that was given a run.
+    """Its thread never ends by itself.
+
+    Attributes:
+        run: The folder that its model came from.
+        sampler: None for a camera that was given a run.
     """
 
     def __init__(
@@ -65,12 +74,15 @@ class Camera:
         if self.run:
             given = load(self.run, settings.scene)
             scene, config = given.scene_name(settings.scene), given.config
-            key, (_, fps, ignore, *_) = [given.digest, config.to_dict()], given.scenes[scene]
-            self.normal = Normal.open(folder, key, config, scene, settings.workdir)
+            key, (_, fps, ignore, *_) = (
+                [given.digest, given.scenes[scene].threshold],
+                given.scenes[scene],
+            )
+            self.normal = Normal.open(folder, key, lambda: config, scene, settings)
         else:
-            config = anchored(load_config(None, settings.config))
-            fps, ignore = _USUAL_FPS, config.data.ignore
-            self.normal = Normal.open(folder, settings.config, config, DEFAULT_SCENE, None)
+            made = partial(_new_config, name, settings.config)
+            self.normal = Normal.open(folder, settings.config, made, DEFAULT_SCENE, settings)
+            fps, ignore = _USUAL_FPS, self.normal.config.data.ignore
             times = settings.learn_minutes, settings.keep_learning_hours
             self.sampler = Sampler(self.normal, *times, journal.files)
         if run := self.normal.run() or self.run:
@@ -86,8 +98,7 @@ class Camera:
 
     def adopt(self, run: Path, urgent: bool = False) -> None:
         """Scores with this run from the next calm moment or, if `urgent`, at once."""
-        levels = self._settings.threshold, self._settings.false_alarms_per_hour
-        self._model = self._load(run, self.normal.scene).with_alarm(*levels)
+        self._model = self._load(run, self.normal.scene).with_alarm(*self.normal.levels)
         self.run, self._urgent = run, urgent
 
     def status(self) -> dict[str, Any]:
@@ -198,3 +209,22 @@ class Camera:
                 scoring[2].close([])
             if self.sampler:
                 self.sampler.pause()
+
+
+def _new_config(name: str, changes: dict[str, Any]) -> ConfigDict:
+    """As in training, a usual cue steps aside if its weights cannot be had."""
+    config = anchored(load_config(None, changes))
+    method = build_method(config)
+    if method.delay(_USUAL_FPS) is None:
+        raise InputError(f"{config.method} needs whole clips here, so it cannot score live")
+    if not isinstance(method, Fusion) or config.fusion.cues:
+        sensor_weights(method.needs, config)
+        return config
+    for cue, part in method.methods.items():
+        try:
+            sensor_weights(part.needs, config)
+        except Unavailable as error:
+            log.warning("%s: the %s cue steps aside: %s", name, cue, error)
+            others = tuple(other for other in config.fusion.cues or method.methods if other != cue)
+            config = override(config, {"fusion.cues": others})
+    return config

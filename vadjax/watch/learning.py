@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,8 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from vadjax.core.clip import Clip
-from vadjax.core.errors import InputError
+from vadjax.core.errors import InputError, some
 from vadjax.core.footage import Footage
+from vadjax.core.storage import write_json
 from vadjax.methods import build_method
 from vadjax.methods.interface import Method
 from vadjax.runs import folder as runs
@@ -21,82 +21,84 @@ from vadjax.runs.record import record_of
 from vadjax.runs.selection import open_dataset, select
 from vadjax.runs.training import normal_footage
 from vadjax.scoring.fitting import fit_model, footage_digest
-from vadjax.scoring.loop import score_footage
 from vadjax.scoring.model import Model
 from vadjax.sensors import sensors_for
+from vadjax.watch.excuses import EXCUSES, excused, excuses_for, scored_stretch
 from vadjax.watch.normal import DISMISSED, FIRST, LATER, Normal, load_footage
 from vadjax.watch.store import DATABASE, FOOTAGE, Store
 
 log = logging.getLogger(__name__)
 
-# Cues ignore what is rare in training, so a dismissed event is repeated until it no longer alarms:
-# to these shares of the other footage, in turn.
-_SHARES = (0.0, 0.03, 0.1, 0.3)
+_CHECKED_EVENTS = 20
+_OTHERS = """
+select id from events where camera = ? and json_extract(details, '$.normal') = ? and not dismissed
+order by started desc limit ?
+"""
 
 
-def refit(normal: Normal) -> list[str]:
-    """Adds a run. Returns the stems of the dismissed stretches that still alarm under it."""
+def refit(normal: Normal) -> Model:
+    """Adds a run to the camera's folder."""
     with FileLock(normal.folder / ".lock"):
         workdir, config = normal.folder / f"run-{time.time_ns()}", normal.config
-        method, usual = _usual(normal)
+        # Loading it also brings its sensors' weights, so that nothing has to be fetched.
+        before = (source := normal.workdir or normal.run()) and runs.load_model(source)
+        method = before.method if before and normal.workdir else build_method(config)
         dismissed = _loaded(normal, normal.stretches(DISMISSED), method)
-        steps, frames = [0] * len(dismissed), sum(map(len, usual))
-        best: tuple[Model, list[Footage]] | None = None
-        for _ in _SHARES:
-            known = [
-                part
-                for part, step in zip(dismissed, steps, strict=True)
-                for _ in range(max(math.ceil(_SHARES[step] * frames / len(part)), 1))
-            ]
-            model = fit_model(config, method, usual, known=known)
-            loud = [part for part in dismissed if _alarms(model, part)]
-            if best is None or len(loud) < len(best[1]):
-                best = model, loud
-            if not loud:
-                break
-            steps = [step + (part in loud) for part, step in zip(dismissed, steps, strict=True)]
-        assert best
-        runs.claim(workdir, config, best[0].digest, record_of(config, method))
-        runs.save_model(workdir, best[0])
+        if before and normal.workdir:
+            usual = _training_footage(normal, before)
+        else:
+            usual = _loaded(normal, normal.stretches(FIRST) + normal.stretches(LATER), method)
+        model = fit_model(config, method, usual, known=dismissed) if usual or not before else before
+        excuses = excuses_for(model.with_alarm(*normal.levels), dismissed)
+        write_json(workdir / EXCUSES, excuses)
+        runs.claim(workdir, config, model.digest, record_of(config, method))
+        runs.save_model(workdir, replace(model, notes=before.notes if before else ()))
         normal.drop_old_runs()
-        return [part.clip.name for part in best[1]]
+        return excused(model, excuses).with_alarm(*normal.levels)
 
 
 def dismiss(out: Path, events: Sequence[str]) -> None:
     if not (out / DATABASE).exists():
         raise InputError(f"{out} is no watcher's folder; give the --out of vadjax watch")
     with closing(Store(out)) as store:
-        by_camera: dict[str, dict[str, Path]] = {}
-        for event in events:
-            camera, path = _footage_of(store, event)
-            by_camera.setdefault(camera, {})[event] = path
+        cameras = {event: _camera_of(store, event) for event in events}
         stubborn = []
-        for camera, paths in by_camera.items():
-            log.info("%s: fitting anew, which may take some minutes", camera)
-            normal = Normal.current(out / "cameras" / camera)
-            parts = _loaded(normal, list(paths.values()), build_method(normal.config))
-            added = {e: normal.add(DISMISSED, [part]) for e, part in zip(paths, parts, strict=True)}
-            try:
-                loud = refit(normal)
-            except BaseException:
-                for path in added.values():
-                    path.unlink()
-                raise
-            for event, path in added.items():
-                if path.stem in loud:
-                    path.unlink()
-                    stubborn.append(event)
-                else:
-                    store.run("update events set dismissed = 1 where id = ?", event)
-                    log.info("%s: event %s is normal now", camera, event)
+        for camera in dict.fromkeys(cameras.values()):
+            stubborn += _dismiss(store, camera, [e for e in cameras if cameras[e] == camera])
     if stubborn:
         raise InputError(
-            f"{', '.join(stubborn)} would still alarm, as its cue cannot learn it; hide the place "
-            "with config.data.ignore, or lower false_alarms_per_hour"
+            f"{some(stubborn)} would still alarm: trouble with the camera itself is never excused; "
+            "if its view has changed for good, have it learnt anew"
         )
 
 
-def _footage_of(store: Store, event: str) -> tuple[str, Path]:
+def _dismiss(store: Store, camera: str, events: list[str]) -> list[str]:
+    """Returns those that still alarm."""
+    log.info("%s: learning from it, which may take some minutes", camera)
+    normal = Normal.current(store.out / "cameras" / camera)
+    method = build_method(normal.config)
+
+    def footage(event: str) -> Footage:
+        return _loaded(normal, [store.path(camera, event, FOOTAGE)], method)[0]
+
+    added = {event: normal.add(DISMISSED, [footage(event)]) for event in events}
+    try:
+        model = refit(normal)
+        for event in (event for event in events if not _alarms(model, footage(event))):
+            store.run("update events set dismissed = 1 where id = ?", event)
+            log.info("%s: event %s is normal now", camera, event)
+            del added[event]
+    finally:
+        for path in added.values():
+            path.unlink()
+    others = [row[0] for row in store.run(_OTHERS, camera, normal.folder.name, _CHECKED_EVENTS)]
+    others = [event for event in others if store.path(camera, event, FOOTAGE).exists()]
+    if quiet := [event for event in others if not _alarms(model, footage(event))]:
+        log.warning("%s: events like %s will not alarm either", camera, some(quiet))
+    return list(added)
+
+
+def _camera_of(store: Store, event: str) -> str:
     rows = store.run("select camera, details, dismissed from events where id = ?", event)
     if not rows:
         raise InputError(f"{store.out} has no event {event}; copy its id from the report")
@@ -107,28 +109,27 @@ def _footage_of(store: Store, event: str) -> tuple[str, Path]:
         raise InputError(f"event {event} is no alarm, and has no footage to learn from")
     if details["normal"] != Normal.current(store.out / "cameras" / camera).folder.name:
         raise InputError(f"event {event} is from before {camera} was given another run or config")
-    if not (path := store.path(camera, event, FOOTAGE)).exists():
+    if not store.path(camera, event, FOOTAGE).exists():
         raise InputError(f"the footage of event {event} is not saved; if it is new, wait a minute")
-    return camera, path
+    return camera
 
 
-def _usual(normal: Normal) -> tuple[Method, list[Footage]]:
-    """What a camera was first learnt from: its own stream, or its run's training footage."""
-    config = normal.config
-    if not normal.workdir:
-        method = build_method(config)
-        return method, _loaded(normal, normal.stretches(FIRST) + normal.stretches(LATER), method)
+def _training_footage(normal: Normal, model: Model) -> list[Footage]:
+    """Empty if the run was copied to this machine without it."""
     try:
-        selection = select(config, open_dataset(config))
-        footage = normal_footage(config, selection)
-        if footage_digest(footage) != runs.load_model(normal.workdir).digest:
-            raise InputError("it has changed since")
-    except InputError as error:
-        raise InputError(
-            f"this needs the footage that {normal.workdir} was trained on ({error}); put it back, "
-            "or remove the camera's workdir, so that it is learnt from its stream"
-        ) from None
-    return selection.method, [part for part in footage if part.scene == normal.scene]
+        footage = normal_footage(
+            model.config, select(model.config, open_dataset(model.config), model.method)
+        )
+    except (InputError, OSError):
+        footage = []
+    if footage_digest(footage) == model.digest:
+        return [part for part in footage if part.scene == normal.scene]
+    log.warning(
+        "the footage that %s was trained on is not here as it was, so the run is not "
+        "fitted anew; the event is only excused at its place",
+        normal.workdir,
+    )
+    return []
 
 
 def _loaded(normal: Normal, paths: Sequence[Path], method: Method) -> list[Footage]:
@@ -137,7 +138,4 @@ def _loaded(normal: Normal, paths: Sequence[Path], method: Method) -> list[Foota
 
 
 def _alarms(model: Model, footage: Footage) -> bool:
-    # A scorer counts frames from 0.
-    tables = {n: replace(t, frame=t.frame - footage.start) for n, t in footage.tables.items()}
-    scores = score_footage(model, replace(footage, start=0, tables=tables))
-    return any(scored.frames.alarm.any() for scored in scores)
+    return any(scored.frames.alarm.any() for scored in scored_stretch(model, footage))

@@ -7,7 +7,7 @@ import hashlib
 import json
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from vadjax.core.footage import Footage
 from vadjax.core.storage import atomic, write_json
 from vadjax.runs.folder import RUN
 from vadjax.sensors import Sensor
+from vadjax.watch.settings import CameraSettings
 
 FIRST, LATER, DISMISSED = "first", "later", "dismissed"
 _ORIGIN = "origin.json"
@@ -54,28 +55,42 @@ def load_footage(path: Path, like: Clip, sensors: Sequence[type[Sensor]]) -> Foo
 
 
 class Normal:
-    """Attributes:
-    workdir: The run that it started from, if any.
+    """A folder, and what a process needs to fit from it.
+
+    Attributes:
+        workdir: The run that it started from, if any.
+        levels: The camera's own threshold and rate of false alarms, or None for each.
     """
 
     def __init__(self, folder: Path) -> None:
         origin = json.loads((folder / _ORIGIN).read_bytes())
-        self.folder, self.scene = folder, origin["scene"]
+        self.folder, self.scene, self.levels = folder, origin["scene"], origin["levels"]
         self.workdir = origin["workdir"] and Path(origin["workdir"])
         self.config = restore_config(origin["config"])
 
     @classmethod
     def open(
-        cls, camera: Path, key: object, config: ConfigDict, scene: str, workdir: str | None
+        cls,
+        camera: Path,
+        key: object,
+        config: Callable[[], ConfigDict],
+        scene: str,
+        settings: CameraSettings,
     ) -> Self:
-        """Another `key` has another folder, since what was learnt under one need not suit it."""
+        """Another `key` has another folder, since what was learnt under one need not suit it.
+
+        A folder keeps the config that it was first given.
+        """
         digest = hashlib.sha256(json.dumps([key, scene], sort_keys=True).encode()).hexdigest()
-        folder = camera / f"normal-{digest[:8]}"
-        origin = {"scene": scene, "workdir": workdir, "config": config.to_dict()}
-        if not (folder / _ORIGIN).exists() or (workdir and str(cls(folder).workdir) != workdir):
-            write_json(folder / _ORIGIN, origin)
-        (folder / _ORIGIN).touch()
-        return cls(folder)
+        path = camera / f"normal-{digest[:8]}" / _ORIGIN
+        before = json.loads(path.read_bytes()) if path.exists() else {}
+        origin = {"scene": scene, "config": before.get("config") or config().to_dict()}
+        origin["workdir"] = settings.workdir
+        origin["levels"] = [settings.threshold, settings.false_alarms_per_hour]
+        if origin != before:
+            write_json(path, origin)
+        path.touch()
+        return cls(path.parent)
 
     @classmethod
     def current(cls, camera: Path) -> Self:

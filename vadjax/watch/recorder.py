@@ -13,6 +13,7 @@ import numpy as np
 
 from vadjax.core.clip import Clip
 from vadjax.core.footage import Footage
+from vadjax.regions import Regions
 from vadjax.report.overlay import overlaid, video_size
 from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.loop import Scored
@@ -40,8 +41,10 @@ class _Take:
 
 
 class Recorder(Sink):
-    """Attributes:
-    calm_since: The time at which the last event ended; infinite during one.
+    """One serves one monitor.
+
+    Attributes:
+        calm_since: The time at which the last event ended; infinite during one.
     """
 
     def __init__(
@@ -81,7 +84,7 @@ class Recorder(Sink):
 
     def event(self, change: str, event: Event) -> None:
         details: dict[str, Any] = event_fields(event) | self._details
-        key, kind = details.pop("id", 0), details.pop("kind", "unusual")
+        key, kind = details.pop("id"), details.pop("kind")
         words = details.pop("description")
         if change == "start":
             moment, picture = self._source.wall_time(event.first_time), self._picture(event)
@@ -106,6 +109,9 @@ class Recorder(Sink):
         frames = scored.frames.frame
         row = int(np.clip(event.peak_frame - frames[0], 0, len(frames) - 1))
         image = None if self._anonymize else scored.images[row]
+        if event.box:  # Another event may be going on, with a higher score.
+            label = event.kind.replace("_", " ")
+            scored = replace(scored, regions=Regions.of([frames[row]], [event.box], [1.0], label))
         picture = overlaid(image, scored, int(frames[row]), self.clip, self._threshold)
         return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 

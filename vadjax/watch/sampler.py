@@ -26,9 +26,11 @@ _LEAST_SECONDS = 3.0
 
 
 class Sampler:
-    """Attributes:
-    owed: The seconds still to take before the first fit.
-    observer: That of the stretch being taken.
+    """Each stretch is measured by sensors of its own, so that it is whole by itself.
+
+    Attributes:
+        owed: The seconds still to take before the first fit.
+        observer: That of the stretch being taken.
     """
 
     def __init__(self, normal: Normal, minutes: float, hours: float, files: Outbox) -> None:

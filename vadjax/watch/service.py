@@ -12,10 +12,11 @@ from typing import Any
 from vadjax.core.errors import InputError
 from vadjax.report.privacy import PAGE
 from vadjax.report.watch import write_health, write_watch_page
-from vadjax.runs.folder import load_model, locked
+from vadjax.runs.folder import locked
 from vadjax.scoring.model import Model
 from vadjax.watch.camera import Camera
 from vadjax.watch.detection import Setup
+from vadjax.watch.excuses import load_excused
 from vadjax.watch.journal import Journal
 from vadjax.watch.monitor import warm_up
 from vadjax.watch.notify import Notifier
@@ -70,8 +71,10 @@ class Service:
 
     def _load(self, run: Path, scene: str | None) -> Model:
         """Cameras that are given one run share it."""
-        model = self._models.get(run) or load_model(run)
+        model = self._models.get(run) or load_excused(run)
         name = model.scene_name(scene)
+        for note in model.notes * (run not in self._models):
+            log.warning("%s: %s", run, note)
         if run not in self._models or len(model.scenes) > 1:
             warm_up(model, Setup(model, name).clip("warming up"))
         if self._out not in run.parents or not run.parent.name.startswith("normal-"):

@@ -43,6 +43,7 @@ class Relay(Sink):
     def __init__(self, sinks: Sequence[Sink]) -> None:
         self._sinks, self.wants_images = sinks, any(sink.wants_images for sink in sinks)
         self.frames_seen, self._notes = 0, dict[str, None]()
+        self._first_id = self._started = 0
 
     def frames(self, scored: Scored) -> None:
         self.frames_seen += len(scored.frames)
@@ -50,11 +51,13 @@ class Relay(Sink):
             sink.frames(scored)
 
     def event(self, change: str, event: Event) -> None:
+        self._started += change == "start"
         for sink in self._sinks:
-            sink.event(change, event)
+            sink.event(change, replace(event, id=self._first_id + event.id))
 
     def close(self, notes: list[str]) -> None:
         self._notes |= dict.fromkeys(notes)
+        self._first_id = self._started
 
     def finish(self, damage: list[str]) -> None:
         for sink in self._sinks:
