@@ -1,8 +1,8 @@
 """The accuracy of `kinematics` and `fusion` at their defaults, on the data under $VADJAX_DATA.
 
 python -m benchmarks.accuracy kinematics   three seeds on ShanghaiTech's and Avenue's ready tracks
-python -m benchmarks.accuracy fusion       three seeds on Ped2, Ped1 and UMN, from pixels
-python -m benchmarks.accuracy cues         one seed of each cue alone, and of all but shape
+python -m benchmarks.accuracy fusion       Ped2, Ped1, UMN and Avenue's videos, from pixels
+python -m benchmarks.accuracy cues         motion and appearance alone, and the cues on blobs
 python -m benchmarks.accuracy alarms       Ped1: learn 28 clips; alarm on the other 6, and the tests
 """
 
@@ -27,6 +27,7 @@ FILMED = {
     "Ped2": {"data.name": "ucsd", "data.subset": "ped2"},
     "Ped1": {"data.name": "ucsd", "data.subset": "ped1"},
     "UMN": {"data.name": "umn"},
+    "Avenue": {"data.name": "avenue"},
 }
 FIGURES = ("auc", "raw_auc", "eer", "rbdc", "tbdc")
 
@@ -59,12 +60,12 @@ def kinematics() -> None:
 
 def fusion() -> None:
     for name, settings in FILMED.items():
-        report(name, settings, 3)
+        report(name, settings, 1)  # The default draws no random numbers.
 
 
 def cues() -> None:
-    for name, settings in (FILMED | {"synthetic": {"data.name": "synthetic"}}).items():
-        for chosen in ("motion", "kinematics", "shape", "motion,kinematics"):
+    for name, settings in FILMED.items():
+        for chosen in ("motion", "appearance", "motion,kinematics,shape"):
             report(f"{name}, {chosen}", settings | {"fusion.cues": chosen}, 1)
 
 
