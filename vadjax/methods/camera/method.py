@@ -10,7 +10,14 @@ from ml_collections import ConfigDict
 from vadjax.core.clip import Clip, by_scene
 from vadjax.core.footage import Footage
 from vadjax.methods.camera.troubles import Trouble, trouble_of
-from vadjax.methods.camera.views import Views, camera_moves, joined, learn_views, views_in
+from vadjax.methods.camera.views import (
+    Views,
+    camera_moves,
+    is_unchanged,
+    joined,
+    learn_views,
+    views_in,
+)
 from vadjax.methods.interface import Cue, State
 from vadjax.regions import Findings, Regions
 from vadjax.sensors.glances import GLANCES_PER_SECOND, TILES
@@ -36,6 +43,7 @@ class Carry(NamedTuple):
         known: The scene's views in training; None where the cue is silent.
         accepted: The latest views that stayed turned for long enough to be taken as normal.
         recent: A running mean of the untroubled view, so that dusk or snow is followed.
+        sound: The last glance that was judged, if nothing was wrong with it.
         since: When the trouble began, and `until` when it was last seen.
         turned: Since when it has been a turned view and nothing else.
     """
@@ -43,6 +51,7 @@ class Carry(NamedTuple):
     known: Views | None
     accepted: tuple[Views, ...] = ()
     recent: Views | None = None
+    sound: Views | None = None
     trouble: Trouble = Trouble()
     since: float = 0.0
     until: float = 0.0
@@ -90,6 +99,8 @@ class CameraCue:
 
     def _seen(self, carry: Carry, now: Views, frozen: bool, time: float) -> Carry:
         settings, wait = self._settings, max(self._settings.seconds, 0.1)
+        if not frozen and carry.sound and carry.recent and is_unchanged(carry.sound, now):
+            return carry._replace(recent=_followed(carry.recent, now))
         known = joined([views for views in (carry.known, *carry.accepted, carry.recent) if views])
         trouble = trouble_of(now, known, settings)
         if frozen and not trouble.name:
@@ -97,7 +108,7 @@ class CameraCue:
         if not trouble.name:
             if carry.score >= 1 and time - carry.until <= 1.25 * wait:
                 return carry
-            return Carry(carry.known, carry.accepted, _followed(carry.recent or now, now))
+            return Carry(carry.known, carry.accepted, _followed(carry.recent or now, now), now)
         turned = min(carry.turned, time) if trouble.name == "turned" else np.inf
         if time - turned >= 60 * settings.accept_minutes:
             return Carry(carry.known, (*carry.accepted, now)[-_MOST_ACCEPTED:], now)
@@ -108,7 +119,9 @@ class CameraCue:
         # The clock has already waited for a freeze. Glances come a little early or late.
         lasted = time - since + (wait if frozen else 0.25 / GLANCES_PER_SECOND)
         score = min(lasted / wait, _TOP_SCORE)
-        return carry._replace(trouble=trouble, since=since, until=time, turned=turned, score=score)
+        return carry._replace(
+            sound=None, trouble=trouble, since=since, until=time, turned=turned, score=score
+        )
 
 
 def _followed(recent: Views, now: Views) -> Views:

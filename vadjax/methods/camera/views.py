@@ -15,6 +15,7 @@ _MEDIAN_GLANCES = 10 * GLANCES_PER_SECOND  # Whoever passes is gone from a media
 _MOST_CANDIDATES = 1024
 _ALIKE = 0.85  # One view stands for another above this correlation,
 _ALIKE_DETAIL = 1.4  # and within this factor of its level and its fine detail.
+_UNCHANGED = 0.08  # A glance that differs by a smaller share is not judged again.
 _MOVING_SECONDS, _MOVING_SHARE = 20.0, 0.1
 
 
@@ -75,11 +76,21 @@ def camera_moves(normal: Sequence[Footage], nudge: float) -> bool:
     return sum(away) > _MOVING_SHARE * sum(map(len, normal))
 
 
+def is_unchanged(before: Views, now: Views) -> bool:
+    return all(
+        np.abs(new - old).sum() <= _UNCHANGED * np.abs(old).sum()
+        for old, new in zip(before, now, strict=True)
+    )
+
+
 def nearest(known: Views, now: Views, nudge: float) -> tuple[Views, float]:
     """The known view that is most like this one, shifted onto it, and their correlation."""
+    units = _units(known.contrast)
+    if (in_place := units @ _units(now.contrast)[0]).max() > _ALIKE:
+        return known.at([int(in_place.argmax())]), float(in_place.max())
     x, y = (min(round(nudge * side), side // 2) for side in CELLS)
     shifted = sliding_window_view(np.pad(now.contrast[0], ((y, y), (x, x))), CELLS[::-1])
-    likeness = _units(known.contrast) @ _units(shifted.reshape(-1, *CELLS[::-1])).T
+    likeness = units @ _units(shifted.reshape(-1, *CELLS[::-1])).T
     view, down, across = np.unravel_index(likeness.argmax(), (len(likeness), *shifted.shape[:2]))
     found = known.at([int(view)])
     padded = np.pad(found.contrast, ((0, 0), (y, y), (x, x)))
