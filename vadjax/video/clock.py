@@ -57,9 +57,10 @@ class Clock:
         image: UInt8[np.ndarray, "height width *colour"],
         cut: bool = False,
         contrast: float = 1.0,
+        smeared: bool = False,
     ) -> list[Frame]:
         """`image` is BGR or grey. `contrast` is the factor that would give it the full range."""
-        shot = Shot(stamp, image, cut)
+        shot = Shot(stamp, image, cut, smeared)
         self._changes.measure(shot, contrast)
         return self._settled(self._repeats.push(shot), final=False)
 
@@ -184,7 +185,9 @@ class Clock:
             self._count("repeat", time)
             self._repeated, self._even_period = time, 0.0
         self._number += 1
-        return Frame(self._number - 1, time, shot.image, shot.repeat, shot.cut, self._frozen)
+        return Frame(
+            self._number - 1, time, shot.image, shot.repeat, shot.cut, self._frozen, shot.smeared
+        )
 
     def _count(self, kind: str, time: float, seconds: float = 0.0) -> None:
         first, before = self._seconds.get(kind, (max(time - self._origin, 0.0), 0.0))

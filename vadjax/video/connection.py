@@ -38,8 +38,8 @@ ANY_CERTIFICATE = "any"
 _RATE_SECONDS, _AGREEMENT = 1.5, 0.02
 _BACKLOG, _POLL_SECONDS, _KEY_SECONDS = 512, 0.1, 10.0
 
-# A stamp, a picture, and whether the footage is cut before it.
-Stamped = tuple[float, np.ndarray, bool]
+# A stamp, a picture, whether the footage is cut before it, and whether damage has smeared it.
+Stamped = tuple[float, np.ndarray, bool, bool]
 
 
 class Lost(Exception):
@@ -151,7 +151,7 @@ class LocalCamera(Connection):
             if not skipping:
                 small = resized(image, reduced_size(self.size))
                 self.tape.add(cv2.imencode(".jpg", small)[1].tobytes(), None, True)
-                yield stamp, image, False
+                yield stamp, image, False, False
 
 
 class Stream(Connection):
@@ -207,7 +207,7 @@ class Stream(Connection):
         )
         first, last, levels, converter = None, -math.inf, None, pixels.Converter()
         with closing(timed):
-            for stamp, frame, cut in timed:
+            for stamp, frame, cut, smeared in timed:
                 if first is None:
                     first, self.size = stamp, pixels.shown_size(stream, frame)
                     self.picture = self.size
@@ -215,7 +215,7 @@ class Stream(Connection):
                         levels = used_levels([pixels.deep_picture(frame)])
                 last = max(self.arrival, last + 1e-5) if by_arrival else stamp
                 self._shown = self.arrival
-                yield last, pixels.upright(frame, self.picture, levels, converter), cut
+                yield last, pixels.upright(frame, self.picture, levels, converter), cut, smeared
         played = last - (first or 0)
         self.complete = abs(played - seconds) < 1.5 and seconds > 0
         raise self._lost

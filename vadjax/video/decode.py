@@ -15,11 +15,12 @@ from vadjax.video.stamps import USUAL_MAX_FPS
 
 
 class Timed(NamedTuple):
-    """A frame at its source's stamp. `cut` is as `Frame` has it."""
+    """A frame at its source's stamp. The flags are as `Frame` has them."""
 
     stamp: float
     frame: av.VideoFrame
     cut: bool = False
+    smeared: bool = False
 
 
 NO_RATE = "states no frame rate, and is taken to have {:g} frames a second"
@@ -85,11 +86,11 @@ def timed_frames(
             smeared = lost or frame.is_corrupt or (smeared and not frame.key_frame)
             follows = lost or frame.is_corrupt
             if frame.pict_type == PictureType.B and len(early) < _MOST_B_FRAMES and not follows:
-                early.append(Timed(stamp, frame, cut))
+                early.append(Timed(stamp, frame, cut, smeared))
                 continue
             yield from (before._replace(cut=before.cut or follows) for before in early)
             early = []
-            yield Timed(stamp, frame, cut)
+            yield Timed(stamp, frame, cut, smeared)
         yield from early
 
 

@@ -13,6 +13,7 @@ class Frame(NamedTuple):
         repeat: It brings no new picture, although the scene has moved on.
         cut: It does not follow on from the frame before, so no motion lies between them.
         frozen: The picture has stood still for a while, as a scene at rest does not.
+        smeared: It is predicted from a damaged frame, so parts of it may be wrong.
     """
 
     number: int
@@ -21,3 +22,4 @@ class Frame(NamedTuple):
     repeat: bool = False
     cut: bool = False
     frozen: bool = False
+    smeared: bool = False

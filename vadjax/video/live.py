@@ -126,7 +126,7 @@ class LiveSource:
     def _frames(self, connection: Connection, slow: Callable[[], object]) -> Iterator[list[Frame]]:
         shift = None
         with closing(connection.pictures(slow)) as pictures:
-            for stamp, image, cut in pictures:
+            for stamp, image, cut, smeared in pictures:
                 if shift is None:
                     self.connection, self.fps, self.lost = connection, connection.fps, None
                     if self._last is None:
@@ -137,7 +137,7 @@ class LiveSource:
                 self._last = connection.tape.time = stamp + shift
                 # A frame may come late but never early.
                 self._epoch = min(connection.arrival - self._last, self._epoch + _DRIFT / self.fps)
-                yield self.clock.push(self._last, image, cut)
+                yield self.clock.push(self._last, image, cut, smeared=smeared)
 
     def _batched(self, pushes: Iterator[list[Frame]], seconds: float) -> Iterator[list[Frame]]:
         batch, agreed = list[Frame](), math.inf

@@ -54,6 +54,7 @@ class _Picture(NamedTuple):
     cut: bool
     contrast: float
     image: Callable[[], np.ndarray]
+    smeared: bool = False
 
 
 _Pictures = Generator[_Picture, None, None]
@@ -148,9 +149,9 @@ def read_frames(
     waiting: deque[Callable[[], np.ndarray]] = deque()
 
     def timed(images: _Pictures) -> Iterator[Frame]:
-        for stamp, glance, cut, contrast, make in images:
+        for stamp, glance, cut, contrast, make, smeared in images:
             waiting.append(make)
-            yield from clock.push(stamp, glance, cut, contrast)
+            yield from clock.push(stamp, glance, cut, contrast, smeared)
         yield from clock.flush()
 
     with closing(read(clip.video, clip, size or clip.size, complain)) as images:
@@ -232,13 +233,13 @@ def _file_frames(path: Path, clip: Clip, size: Size, complain: Complaint) -> _Pi
         closing(_decoded(path, clip, complain)) as decoded,
         closing(ahead(batches(decoded, info.stored, _DECODED_PIXELS), 2)) as frames,
     ):
-        for stamp, frame, cut in itertools.chain.from_iterable(frames):
+        for stamp, frame, cut, smeared in itertools.chain.from_iterable(frames):
             image = functools.partial(upright, frame, size, info.levels, converter)
             if stored := brightness(frame):
-                yield _Picture(stamp, stored[0], cut, stored[1], image)
+                yield _Picture(stamp, stored[0], cut, stored[1], image, smeared)
             else:
                 yield _Picture(
-                    stamp, shown := image(), cut, 1.0, functools.partial(np.asarray, shown)
+                    stamp, shown := image(), cut, 1.0, functools.partial(np.asarray, shown), smeared
                 )
 
 

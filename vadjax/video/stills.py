@@ -38,6 +38,7 @@ class Shot:
     stamp: float
     image: np.ndarray
     cut: bool = False
+    smeared: bool = False
     repeat: bool = False
     peak: float = 0.0
     inner: float = 0.0

@@ -40,6 +40,10 @@ class _Carry:
     found: deque[list[Thing]] = field(default_factory=lambda: deque([[]], HELD_TURNS))
 
     def advance(self, time: float, code: np.ndarray | None) -> list[Thing]:
+        if code is not None and not code.any():
+            self.reading = None
+            self.found.append([])
+            return []
         if code is not None:
             self.reader.see(code)
         elif self.reading is None:
@@ -71,7 +75,7 @@ class Appearance:
         return 0
 
     def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
-        scenes = by_scene(part for part in normal if len(part.looks))
+        scenes = by_scene(part for part in normal if part.looks.code.any())
         if not scenes:
             raise TooLittleData("the training footage has no frame to look at")
         return {"scenes": [{"name": name, **self._learnt(parts)} for name, parts in scenes.items()]}
@@ -122,8 +126,10 @@ def _due(footage: Footage, last_turn: float) -> Bool[np.ndarray, " frame"]:
 
 def _stretch(footage: Footage) -> Stretch:
     frames = footage.start + np.flatnonzero(_due(footage, np.nan))
-    shown = np.searchsorted(footage.looks.frame, frames, side="right") - 1
-    return Stretch(footage.looks.code, shown[shown >= 0])
+    looks = footage.looks
+    looks = looks if (seen := looks.code.any(axis=(1, 2, 3))).all() else looks[seen]
+    shown = np.searchsorted(looks.frame, frames, side="right") - 1
+    return Stretch(looks.code, shown[shown >= 0])
 
 
 def _regions(

@@ -67,8 +67,12 @@ class LookSensor(Sensor):
         self._seen = np.zeros((0, 0), np.float32)
 
     def push(self, frame: Frame, camera: Float[np.ndarray, "2 3"]) -> list[Looks]:
-        # Frames that damage has smeared are cuts, too.
-        if (turn := turn_of(frame.time)) == self._turn or (frame.cut and self._seen.size):
+        if (turn := turn_of(frame.time)) == self._turn:
+            return [Looks.empty()]
+        if frame.smeared and (self._seen.size or np.isnan(self._turn)):
+            self._turn, self._seen = turn, self._seen[:0]
+            return [Looks.blind(frame.number, look_grid(self.clip.size))]
+        if frame.smeared:
             return [Looks.empty()]
         self._turn, image = turn, self._prepared(frame.image)
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)

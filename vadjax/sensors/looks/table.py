@@ -29,6 +29,11 @@ class Looks(Rows):
     def empty(cls) -> "Looks":
         return cls(np.zeros(0, np.int32), np.zeros((0, 1, 1, CHANNELS // 2), np.uint8))
 
+    @classmethod
+    def blind(cls, frame: int, grid: tuple[int, int]) -> "Looks":
+        """A code of zeros: nothing can be trusted from here to the next look."""
+        return cls(np.array([frame], np.int32), np.zeros((1, *grid[::-1], CHANNELS // 2), np.uint8))
+
 
 def turn_of(time: float | np.ndarray) -> np.ndarray:
     """A look is due at the first frame of each turn."""
