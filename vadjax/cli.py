@@ -208,8 +208,9 @@ def _tune_process() -> None:
     # Full collections, during the imports and at exit, would take a fifth of a short command.
     gc.set_threshold(700, 10, 1000)
     atexit.register(gc.freeze)
-    # On pictures this small, OpenCV's own threads add a quarter to the processor time.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # On arrays this small, OpenCV's threads add a quarter to the processor time, and NumPy's spin.
+    for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
     # By default JAX stores no quick compilation.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

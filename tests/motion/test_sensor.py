@@ -39,8 +39,9 @@ def test_a_moving_thing_has_its_speed_and_the_ground_has_none(foreground):
 
 
 @pytest.mark.parametrize(("step", "fps"), [(2, 10), (2, 25), (6, 10)])
-def test_speed_is_in_pixels_a_second(step, fps):
-    blocks = sensed(crossing(step), replace(CLIP, fps=fps))
+@pytest.mark.parametrize("flow", ["sparse", "dense"])
+def test_speed_is_in_pixels_a_second(step, fps, flow):
+    blocks = sensed(crossing(step), replace(CLIP, fps=fps), flow=flow)
     np.testing.assert_allclose(thing_speed(blocks), step * fps, rtol=0.1)
     assert not blocks.feature[:, :8].any()
 

@@ -17,13 +17,13 @@ class Motion:
     """One frame at the working size, with the camera's motion taken out.
 
     Attributes:
-        flow: Each pixel's velocity along x and y, in working pixels a second. It is zero in a
-            frame from a resting camera in which no block is occupied.
+        vectors: Velocities along x and y in working pixels a second, for each pixel or else for
+            each block. They are zero if the camera rests and no block is occupied.
         occupancy: The share of each block that is foreground (the paper's equation 1).
     """
 
     grey: Grey
-    flow: Float[np.ndarray, "height width 2"]
+    vectors: Float[np.ndarray, "_ _ 2"]
     foreground: Mask
     occupancy: Float[np.ndarray, "down across"]
 
@@ -31,9 +31,16 @@ class Motion:
         return block_mean(pixels, (self.occupancy.shape[1], self.occupancy.shape[0]))
 
     @cached_property
+    def flow(self) -> Float[np.ndarray, "height width 2"]:
+        """Each pixel's velocity."""
+        return cv2.resize(self.vectors, self.grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+
+    @cached_property
     def foreground_flow(self) -> Float[np.ndarray, "down across 2"]:
         """Each block's mean flow, with its background taken to stand still."""
-        return self.block_mean(cv2.copyTo(self.flow, self.foreground.view(np.uint8)))
+        if self.vectors.shape[:2] == self.occupancy.shape:
+            return self.vectors * self.occupancy[..., None]
+        return self.block_mean(cv2.copyTo(self.vectors, self.foreground.view(np.uint8)))
 
     def heading(self) -> UInt8[np.ndarray, "down across"]:
         turns = np.arctan2(self.foreground_flow[..., 1], self.foreground_flow[..., 0]) / (2 * np.pi)

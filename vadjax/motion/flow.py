@@ -43,8 +43,8 @@ def sparse_flow(
     foreground: Mask,
     occupied: Bool[np.ndarray, "down across"],
     window: int,
-) -> Flow:
-    """Lucas-Kanade at the middle of each occupied block's foreground, for all of that block.
+) -> Float[np.ndarray, "down across 2"]:
+    """Lucas-Kanade at the middle of each occupied block's foreground.
 
     Its cost follows how much moves, and not the picture's size.
     """
@@ -55,12 +55,14 @@ def sparse_flow(
     middle = np.column_stack([pixels @ x, pixels @ y]) / pixels.sum(axis=1, keepdims=True)
     points = (middle + side * np.column_stack([column, row])).astype(np.float32)
     before, found, _ = _follow(grey, previous, points, None, winSize=(window, window))
-    back, found_again, _ = _follow(previous, grey, before, None, winSize=(window, window))
-    miss, length = (np.linalg.norm(one - points, axis=1, keepdims=True) for one in (back, before))
-    sound = found & found_again & (miss < RETURN_PIXELS + RETURN_SHARE * length)
+    length = np.hypot(*(before - points).T)
+    if (far := length > RETURN_PIXELS).any():
+        back, again, _ = _follow(previous, grey, before[far], None, winSize=(window, window))
+        miss = np.hypot(*(back - points[far]).T)
+        found[far] &= again & (miss < RETURN_PIXELS + RETURN_SHARE * length[far])[:, None]
     flow = np.zeros((down, across, 2), np.float32)
-    flow[row, column] = (before - points) * sound
-    return cv2.resize(flow, grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    flow[row, column] = (before - points) * found
+    return flow
 
 
 def over_ground(flow: Flow, previous: Grey, camera_travel: float) -> tuple[Flow, Grey, Mask]:

@@ -147,9 +147,9 @@ class BlockSensor(Sensor):
         # Flow towards the past lies on this frame's pixels, as the foreground does.
         if affine is None:
             mask = self._foreground(frame, grey, previous, None, seconds)
-            occupied = block_mean(mask, self.grid) > MIN_OCCUPANCY
-            if not occupied.any():
-                flow = np.zeros((*grey.shape, 2), np.float32)
+            occupancy = block_mean(mask, self.grid)
+            if not (occupied := occupancy > MIN_OCCUPANCY).any():
+                flow = np.zeros((*occupied.shape, 2), np.float32)
             elif self.config.motion.flow == "sparse":
                 flow = sparse_flow(grey, previous, mask, occupied, self.config.motion.window)
             else:
@@ -160,8 +160,12 @@ class BlockSensor(Sensor):
             mask &= self._foreground(frame, grey, previous, affine, seconds)
         flow *= -1 / seconds
         if self.ignored is not None:
-            flow[self.ignored], mask[self.ignored] = 0, False
-        motion = Motion(grey, flow, mask, block_mean(mask, self.grid))
+            mask[self.ignored] = False
+            if flow.shape[:2] == mask.shape:
+                flow[self.ignored] = 0
+        if self.ignored is not None or affine is not None:
+            occupancy = block_mean(mask, self.grid)
+        motion = Motion(grey, flow, mask, occupancy)
         feature = np.asarray(self.feature(motion), np.float32)
         if feature.shape != self.grid[::-1] or not (np.isfinite(feature) & (feature >= 0)).all():
             raise InputError(

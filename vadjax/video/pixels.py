@@ -1,5 +1,7 @@
 """A decoded frame as the picture that a player shows."""
 
+from typing import Any
+
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
@@ -25,7 +27,7 @@ def brightness(frame: av.VideoFrame) -> tuple[UInt8[np.ndarray, "height width"],
     name = frame.format.name
     if name not in _PLANAR or frame.rotation:
         return None
-    plane = frame.planes[0]
+    plane: Any = frame.planes[0]
     grey = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : frame.width]
     return grey, 1.0 if "j" in name or frame.color_range == ColorRange.JPEG else _VIDEO_CONTRAST
 

@@ -144,7 +144,7 @@ def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarra
 def _odd_frames(
     values: Float[np.ndarray, "frame down across"], share: float
 ) -> Bool[np.ndarray, " frame"]:
-    starts, stirs = range(len(values) - WINDOW + 1), values.any(axis=(1, 2)).tolist()
+    starts, stirs = range(len(values) - WINDOW + 1), [frame.any() for frame in values]
     windows = (slice(k, k + WINDOW) for k in starts)
     highest = [supported(list(values[w])).max() if all(stirs[w]) else 0 for w in windows]
     peaks = np.array(highest, values.dtype)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Int
 from ml_collections import ConfigDict
-from scipy.ndimage import maximum_filter
 
 from vadjax.core.footage import Footage
 from vadjax.methods.direction.movers import Mover, followed, movers_in, stride_at
@@ -65,6 +64,8 @@ def passes_needed(passes: Passes, settings: ConfigDict) -> float:
 
 def wrong_ways(passes: Passes, settings: ConfigDict) -> Bool[np.ndarray, "way down across"]:
     """The ways that go against a place's flow, and that nothing took there or nearby."""
+    from scipy.ndimage import maximum_filter  # Slow to import, and scoring does without.
+
     opposed = np.roll(passes, WAYS // 2, axis=0)
     side = 2 * _MARGIN_BLOCKS + 1
     taken = maximum_filter(passes, (3, side, side), mode=("wrap", "nearest", "nearest"))

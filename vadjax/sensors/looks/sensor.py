@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import cv2
 import numpy as np
@@ -11,12 +11,14 @@ from ml_collections import ConfigDict
 
 from vadjax.core.clip import Clip
 from vadjax.sensors.interface import Sensor
-from vadjax.sensors.looks.backbone import Backbone
 from vadjax.sensors.looks.table import CELL_PIXELS, Looks, turn_of
 from vadjax.sensors.looks.weights import load_weights
 from vadjax.video.frame import Frame
 from vadjax.video.picture import watched
 from vadjax.video.sizes import Size, resized
+
+if TYPE_CHECKING:
+    from vadjax.sensors.looks.backbone import Backbone
 
 PIXELS = 320 * 240
 MAX_ZOOM = 2
@@ -25,7 +27,7 @@ MIN_SPREAD = 4.0  # Grey levels. The noise of a black picture is not stretched t
 # A change is this share of the picture's spread, over a patch of two by two samples.
 CHANGE, SAMPLES_A_CELL = 0.4, 4
 
-_BUILDING, _BACKBONES = threading.Lock(), list[Backbone]()
+_BUILDING, _BACKBONES = threading.Lock(), list["Backbone"]()
 
 
 def look_grid(size: Size) -> Size:
@@ -56,7 +58,7 @@ class LookSensor(Sensor):
     def use_weights(cls, weights: dict[str, np.ndarray]) -> None:
         cls._weights = weights
 
-    def __init__(self, clip: Clip, config: ConfigDict, backbone: Backbone | None = None) -> None:
+    def __init__(self, clip: Clip, config: ConfigDict, backbone: "Backbone | None" = None) -> None:
         super().__init__(clip, config)
         self._backbone = backbone or _shared_backbone(self.weights(config))
         across, down = look_grid(clip.size)
@@ -100,7 +102,9 @@ class LookSensor(Sensor):
         return image
 
 
-def _shared_backbone(weights: dict[str, np.ndarray]) -> Backbone:
+def _shared_backbone(weights: dict[str, np.ndarray]) -> "Backbone":
+    from vadjax.sensors.looks.backbone import Backbone  # Cached looks need no JAX.
+
     with _BUILDING:
         if not _BACKBONES:
             _BACKBONES.append(Backbone(weights))

@@ -7,7 +7,6 @@ import numpy as np
 
 from vadjax.core.errors import InputError
 from vadjax.core.storage import user_path
-from vadjax.models.resnet import Weights, weight_shapes
 from vadjax.sensors.interface import Unavailable
 
 HUB_NAME, FILE_NAME = "timm/resnet18.a1_in1k", "model.safetensors"
@@ -15,9 +14,11 @@ HUB_NAME, FILE_NAME = "timm/resnet18.a1_in1k", "model.safetensors"
 SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 
 
-def load_weights(folder: str = "") -> Weights:
+def load_weights(folder: str = "") -> dict[str, np.ndarray]:
     """The stages that are used, as float16. With no `folder`, the hub is asked once."""
     from safetensors.numpy import load
+
+    from vadjax.models.resnet import weight_shapes
 
     path = user_path(folder) if folder else _from_hub()
     path = path / FILE_NAME if path.is_dir() else path
