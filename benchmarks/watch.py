@@ -5,6 +5,7 @@ python -m benchmarks.watch soak [MINUTES]    # 30 minutes of a server that fails
 """
 
 import itertools
+import shutil
 import signal
 import sys
 import tempfile
@@ -32,8 +33,11 @@ def trained(folder: Path, seconds: float, fps: float, size: tuple[int, int], cro
 
 
 def toml(server: Server, paths: list[str], run: Path) -> str:
+    """Each camera has a copy of the run, as it would have its own."""
+    for number in range(len(paths)):
+        shutil.copytree(run, f"{run}{number}", dirs_exist_ok=True)
     return "status_seconds = 2\n" + "".join(
-        f'[cameras.c{number}]\nurl = "{server.url(path)}"\nworkdir = "{run}"\n'
+        f'[cameras.c{number}]\nurl = "{server.url(path)}"\nworkdir = "{run}{number}"\n'
         for number, path in enumerate(paths)
     )
 
@@ -45,10 +49,10 @@ def date(line: dict) -> float:
 def cameras(folder: Path, count: int = 12) -> None:
     """All read one stream, so the runner alarms on all at once, which is the worst case."""
     size, fps, seconds, entry = (640, 360), 25, 28, 18.0
-    run = trained(folder, 30, fps, size, BUSY)
+    run = trained(folder, 125, fps, size, BUSY)  # Enough to fill the appearance cue's memory.
     film = Film(Script(seed=3, crowd=BUSY, anomalies=(("runner", entry),)), seconds, fps, size)
     packets, memory = list(encoded(film.frames(), fps, crf="23")), {}
-    for number, length in ((1, 12), (count, seconds)):
+    for number, length in ((1, 15), (count, seconds)):
         (here := folder / str(number)).mkdir(exist_ok=True)
         with Server(here) as server, Watcher(here, toml(server, ["a"] * number, run)) as watcher:
             process = psutil.Process(watcher.process.pid)

@@ -67,6 +67,9 @@ def test_old_events_go_by_days_and_by_size_and_no_other_file_does(store):
     assert ids(store) == [made[n]["id"] for n in (0, 2, 3, 4)]
     store.prune(14, 25e-6)
     assert ids(store) == [made[n]["id"] for n in (0, 3, 4)]
+    late = Journal(store, len, [])
+    late.keep(made[2], CLIP, lambda path: path.write_bytes(b"a clip of an event that is gone"))
+    late.close(5)
     assert {path.stem for path in folder.iterdir()} == {*ids(store), mine.stem}
 
 

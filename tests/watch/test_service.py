@@ -1,6 +1,7 @@
 """The watcher in this process, on cameras that send their footage as fast as it is taken."""
 
 import json
+import shutil
 import threading
 from contextlib import contextmanager
 from datetime import datetime
@@ -184,6 +185,18 @@ def test_an_event_that_was_nothing_no_longer_alarms_while_another_does(run, tmp_
         until(lambda: said.cameras[0].run != run)
         assert not visit(said, again)
         assert visit(said, van)
+
+
+def test_without_its_training_footage_a_run_still_excuses_an_event(run, runner, tmp_path, capfd):
+    copy = shutil.copytree(run, tmp_path / "run") / "config.json"
+    copy.write_text(copy.read_text().replace("normal.mp4", "gone.mp4"))
+    with web(in_turn(runner)) as host, watching(tmp_path, gate=given(host, copy.parent)) as said:
+        said(1, event="offline")
+    assert dismiss.main([said(event="start")[0]["id"], f"--out={tmp_path}"]) == 0
+    assert "is not here as it was" in capfd.readouterr().err
+    with web(in_turn(runner)) as host, watching(tmp_path, gate=given(host, copy.parent)) as said:
+        said(1, event="offline")
+    assert said(event="online") and not said(event="start")
 
 
 def new_camera(url="rtsp://127.0.0.1:1/", **more):

@@ -119,6 +119,12 @@ def test_an_odd_rtsp_camera_is_read_and_its_drop_is_an_outage(oddity):
     assert all(one.time < other.time for one, other in pairwise(frames))
 
 
+def test_a_recording_is_read_once_and_its_end_is_no_outage():
+    with rtsp(list(encoded(counting(30), 10)), extra=b"a=range:npt=0-3\r\n") as url:
+        source, frames, told = read(url, patience=np.inf)
+    assert (numbers(frames), told, source.lost) == (list(range(30)), [], None)
+
+
 def test_a_codec_with_no_decoder_is_named():
     with rtsp(list(encoded(counting(10), 10)), codec=b"X-OWN") as url:
         source, frames, _ = read(url)

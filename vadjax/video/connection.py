@@ -46,6 +46,10 @@ class Lost(Exception):
     """The source cannot be reached, or has stopped sending."""
 
 
+class Ended(Lost):
+    """The source has closed the connection in good order."""
+
+
 class Refused(Lost):
     """Nothing will change until its user does something."""
 
@@ -179,7 +183,7 @@ class Stream(Connection):
                         break
                     if packet.size and packet.stream is container.streams.video[0]:
                         self._put(packet)
-                self._put(Lost("it ended"))
+                self._put(Ended("it ended"))
             except Exception as error:
                 self._put(_cause(error, self._address))
             self._closed.wait()  # The decoder belongs to the container.
@@ -217,7 +221,8 @@ class Stream(Connection):
                 self._shown = self.arrival
                 yield last, pixels.upright(frame, self.picture, levels, converter), cut, smeared
         played = last - (first or 0)
-        self.complete = abs(played - seconds) < 1.5 and seconds > 0
+        whole = self.recording or (seconds > 0 and abs(played - seconds) < 1.5)
+        self.complete = whole and isinstance(self._lost, Ended)
         raise self._lost
 
     def _packets(

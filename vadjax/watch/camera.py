@@ -172,6 +172,7 @@ class Camera:
             monitor.tap, self._scoring = recorder.measured, (model, monitor, recorder)
             ask_for_pictures(source.connection, monitor.observer.picture)
         if self._scoring:
+            self._scoring[2].see(frames)
             self._scoring[1].push(frames)
         self._calm_since = self._scoring[2].calm_since if self._scoring else -math.inf
         if self.sampler:

@@ -67,6 +67,8 @@ class Journal:
 
     def keep(self, entry: Entry, suffix: str, write: Callable[[Path], object]) -> None:
         """Has one of an event's files written soon."""
+        if self.files.full:
+            self.failed(OSError("clips come faster than they can be written"))
         self.files.put(partial(self._write, entry, suffix, write))
 
     def trouble(self, camera: str | None, kind: str, words: str) -> None:
@@ -113,8 +115,9 @@ class Journal:
         self.trouble(None, "storage", f"not all can be saved in {self.store.out}: {cause}")
 
     def close(self, seconds: float) -> None:
-        for entry in self._troubles.copy().values():
-            self.end(entry, time.time(), announce=False)
+        with self._lock:
+            for entry in self._troubles.copy().values():
+                self.end(entry, time.time(), announce=False)
         deadline = time.monotonic() + seconds
         for outbox in (self.files, *(notifier.outbox for notifier in self._notifiers)):
             outbox.close(deadline - time.monotonic())

@@ -25,7 +25,7 @@ from vadjax.watch.settings import CameraSettings
 FIRST, LATER, DISMISSED = "first", "later", "dismissed"
 _ORIGIN = "origin.json"
 _TIME = "[0-9]" * 19
-_MOST_FIRST, _KEPT_RUNS = 60, 2
+_MOST_FIRST_SECONDS, _KEPT_RUNS = 4000, 2
 
 
 def save_footage(chunks: Sequence[Footage], path: Path) -> None:
@@ -114,8 +114,8 @@ class Normal:
         length = round(1000 * sum(map(len, chunks)) / chunks[0].clip.fps)
         save_footage(chunks, added := self.folder / f"{kind}-{time.time_ns()}-{length}.npz")
         # A scene that gives too little to learn from is sampled on and on.
-        for path in self.stretches(FIRST)[:-_MOST_FIRST]:
-            path.unlink()
+        while self.seconds(FIRST) > _MOST_FIRST_SECONDS:
+            self.stretches(FIRST)[0].unlink()
         return added
 
     def run(self) -> Path | None:

@@ -17,7 +17,9 @@ from vadjax.regions import Regions
 from vadjax.report.overlay import overlaid, video_size
 from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.loop import Scored
+from vadjax.video.frame import Frame
 from vadjax.video.live import LiveSource
+from vadjax.video.sizes import reduced_size, resized
 from vadjax.video.tape import write_cutting
 from vadjax.video.write import video_writer
 from vadjax.watch.journal import Entry, Journal
@@ -29,6 +31,7 @@ from vadjax.watch.stream import event_fields
 BEFORE_SECONDS, AFTER_SECONDS, LONGEST_SECONDS = 5.0, 2.0, 30.0
 # An event may be dated this long before it is announced.
 _PAST_SECONDS = 20.0
+_PICTURE_SECONDS = 0.15
 
 
 @dataclass
@@ -59,10 +62,18 @@ class Recorder(Sink):
         """`details` are added to each event's."""
         self.clip, self._threshold, self._source, self._journal = clip, threshold, source, journal
         self._tape, self._details = source.connection.tape, details | {"anonymized": anonymize}
-        self._anonymize, self.wants_images = anonymize, not anonymize
+        self._anonymize, self._seen = anonymize, deque[Frame]()
         self._chunks, self._results = deque[Footage](), deque[Scored]()
         self._open, self._takes = dict[int, _Take](), list[_Take]()
         self.calm_since = self._tape.keep_from = -math.inf
+
+    def see(self, frames: Sequence[Frame]) -> None:
+        """Keeps some pictures until they are scored. All of them would double a camera's memory."""
+        for frame in [] if self._anonymize else frames:
+            if not self._seen or frame.time >= self._seen[-1].time + _PICTURE_SECONDS:
+                self._seen.append(
+                    frame._replace(image=resized(frame.image, reduced_size(self.clip.size)))
+                )
 
     def measured(self, chunk: Footage) -> None:
         if len(chunk):
@@ -70,8 +81,8 @@ class Recorder(Sink):
 
     def frames(self, scored: Scored) -> None:
         now = float(scored.frames.time[-1])
-        if self._results:
-            self._results[-1] = replace(self._results[-1], images=())
+        while len(self._seen) > 1 and self._seen[1].time <= scored.frames.time[0]:
+            self._seen.popleft()
         self._results.append(scored)
         self._cut(now)
         first = min([float(scored.frames.time[0]), *(take.first for take in self._takes)])
@@ -108,7 +119,8 @@ class Recorder(Sink):
         scored = self._results[-1]
         frames = scored.frames.frame
         row = int(np.clip(event.peak_frame - frames[0], 0, len(frames) - 1))
-        image = None if self._anonymize else scored.images[row]
+        nearest = min(self._seen, key=lambda f: abs(f.time - scored.frames.time[row]), default=None)
+        image = None if nearest is None else nearest.image
         if event.box:  # Another event may be going on, with a higher score.
             label = event.kind.replace("_", " ")
             scored = replace(scored, regions=Regions.of([frames[row]], [event.box], [1.0], label))
@@ -121,9 +133,7 @@ class Recorder(Sink):
         for take in done:
             start, clip = take.first - BEFORE_SECONDS, self.clip
             if self._anonymize:
-                results = [
-                    replace(s, images=()) for s in self._results if s.frames.time[-1] > start
-                ]
+                results = [s for s in self._results if s.frames.time[-1] > start]
                 self._journal.keep(take.entry, CLIP, partial(self._draw, results))
             else:
                 cutting = self._tape.cut(start, take.stop)

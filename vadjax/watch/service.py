@@ -1,7 +1,9 @@
 """Many cameras in one process, and the chores that go with them."""
 
+import ctypes
 import logging
 import math
+import platform
 import threading
 import time
 from collections.abc import Callable
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.5
 # Storage is in order again when nothing has failed for this long.
 STORAGE_SECONDS = 120.0
-_HEALTH_SECONDS = 15.0
+_HEALTH_SECONDS, _TRIM_SECONDS = 15.0, 2.0
 # The page takes at most this share of the time, however many events it has.
 _PAGE_SHARE = 0.02
 _STOP_SECONDS = 3.0
@@ -67,7 +69,7 @@ class Service:
         self._trainer = Trainer(self.cameras, self.journal)
         self._shown: object = None
         self._page_time = 0.0
-        self._due = dict.fromkeys(("status", "health", "page"), -math.inf)
+        self._due = dict.fromkeys(("status", "health", "page", "memory"), -math.inf)
 
     def _load(self, run: Path, scene: str | None) -> Model:
         """Cameras that are given one run share it."""
@@ -114,6 +116,8 @@ class Service:
         if self._is_due("status", self._settings.status_seconds):
             for camera in self.cameras:
                 journal.tell("status", camera.name, **camera.status())
+        if self._is_due("memory", _TRIM_SECONDS):
+            _return_freed_memory()
         journal.attempt(self._store.flush)
         journal.attempt(self._publish)
         if time.monotonic() - journal.failed_at > STORAGE_SECONDS:
@@ -144,3 +148,9 @@ class Service:
         if due := time.monotonic() >= self._due[chore]:
             self._due[chore] = time.monotonic() + seconds
         return due
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each thread has freed for that thread, which adds up over many cameras."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

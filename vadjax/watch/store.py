@@ -14,7 +14,6 @@ PICTURE, CLIP, FOOTAGE = ".jpg", ".mp4", ".npz"
 _FORMAT = 1
 _SCHEMA = f"""
 pragma journal_mode = wal;
-pragma synchronous = normal;
 create table if not exists events (
     id text primary key,
     camera text,
@@ -53,9 +52,9 @@ class Store:
         try:
             self._base = sqlite3.connect(out / DATABASE, timeout=1, check_same_thread=False)
             self._base.row_factory = sqlite3.Row
-            if self._base.execute("pragma user_version").fetchone()[0] > _FORMAT:
+            if (stored := self._base.execute("pragma user_version").fetchone()[0]) > _FORMAT:
                 raise sqlite3.Error("it is from a newer vadjax")
-            self._base.executescript(_SCHEMA)
+            self._base.executescript("pragma synchronous = normal;" + _SCHEMA * (not stored))
         except sqlite3.Error as error:
             raise InputError(f"{out / DATABASE} cannot be opened: {error}") from None
 
@@ -78,8 +77,12 @@ class Store:
         paths = [self.path(camera, event, suffix) for suffix in (PICTURE, CLIP, FOOTAGE)]
         size = sum(path.stat().st_size for path in paths if path.exists())
         links = [p.relative_to(self.out).as_posix() if p.exists() else None for p in paths[:2]]
+        self.flush()
         change = "update events set bytes = ?, picture = ?, clip = ? where id = ?"
         self.run(change, size, *links, event)
+        if not self.run("select 1 from events where id = ?", event):  # It was dropped meanwhile.
+            for path in paths:
+                path.unlink(missing_ok=True)
 
     def run(self, statement: str, *values: object) -> list[sqlite3.Row]:
         with self._lock, self._base:
