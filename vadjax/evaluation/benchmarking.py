@@ -20,7 +20,6 @@ from vadjax.evaluation.predictions import Prediction, read_predictions, write_pr
 from vadjax.evaluation.protocol import check_length, curves, evaluate
 from vadjax.methods import Method
 from vadjax.metrics.events import Alarms
-from vadjax.preprocess.presets import Boxes, Outlines
 from vadjax.regions import Findings
 from vadjax.report.options import ReportOptions
 from vadjax.report.page import Benchmark, write_page
@@ -146,17 +145,15 @@ def _predict(model: Model, dataset: Dataset, clip: Clip, *sinks: Sink) -> Predic
 
 
 def _protocol(model: Model) -> dict[str, Any]:
-    config, sensors = model.config, sensors_for(model.method.needs)
-    extractor = "ready tracks" if config.data.tracks else config.extract.preset
-    per_video = Outlines in sensors and config.contour.scale == "video"
+    config, said = model.config, {"extractor": "none", "by_clip": "none by clip"}
+    for sensor in sensors_for(model.method.needs):
+        said |= sensor.protocol(config)
+    scale = "tail probabilities on held-out normal footage" if config.score.tails else "raw"
     return {
         "method": config.method,
         "smoothing": f"Gaussian of {config.score.smoothing:g} s",
-        "scaling": (
-            "tail probabilities on held-out normal footage" if config.score.tails else "raw"
-        )
-        + ("; outlines scaled by each video's largest" if per_video else "; none by clip"),
-        "extractor": extractor if {Boxes, Outlines} & {*sensors} else "none",
+        "scaling": f"{scale}; {said['by_clip']}",
+        "extractor": said["extractor"],
         "cues": model.cue_names,
         "training_clips": list(model.clips),
         "seed": config.seed,

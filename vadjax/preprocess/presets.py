@@ -68,6 +68,12 @@ class Boxes(Sensor):
         return cls.is_given(clip) or config.extract.preset in PRESET_MODELS
 
     @classmethod
+    def protocol(cls, config: ConfigDict) -> dict[str, str]:
+        said = {"extractor": "ready tracks" if config.data.tracks else config.extract.preset}
+        per_video = cls.outlined and config.contour.scale == "video"
+        return said | ({"by_clip": "outlines scaled by each video's largest"} if per_video else {})
+
+    @classmethod
     def report(cls, clip: Clip, dropped: Counter[str]) -> None:
         counts = [f"{dropped[reason]} ({reason})" for reason in DROPS if dropped[reason]]
         if clip.tracks and counts:

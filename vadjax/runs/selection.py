@@ -56,6 +56,8 @@ def open_dataset(config: ConfigDict) -> Dataset:
 def select(config: ConfigDict, dataset: Dataset, method: Method | None = None) -> Selection:
     """Keeps the cues that all clips can feed, or else the clips that can feed the method."""
     method, every = method or build_method(config), dataset.train + dataset.test
+    if not dataset.train and config.data.tracks:
+        raise InputError(f"{config.data.tracks} has no train folder with <clip>.txt track files")
     notes = []
     if isinstance(method, Fusion):
         cues = method.methods.items()

@@ -118,6 +118,11 @@ class Sensor:
         """Refuses a new clip whose rows would not compare with those of a run's training."""
 
     @classmethod
+    def protocol(cls, config: ConfigDict) -> dict[str, str]:
+        """What a benchmark's protocol should say of it."""
+        return {}
+
+    @classmethod
     def report(cls, clip: Clip, dropped: Counter[str]) -> None:
         """Logs what the user should know of a clip's drops, be its rows new or cached."""
 
