@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from tests.scoring import toy
 from vadjax.config import default_config
-from vadjax.scoring.alarms import count_alarms, merged_runs, supported_rate, sustained
+from vadjax.scoring.alarms import count_alarms, held, merged_runs, supported_rate, sustained
 from vadjax.scoring.events import EventFinder
 from vadjax.scoring.loop import score_footage
 
@@ -93,3 +93,11 @@ def test_a_scene_that_shows_nothing_gets_the_other_scenes_threshold():
     empty = toy.footage(np.full(600, np.nan), "b", "empty")
     model = toy.fitted([toy.footage(toy.noise(120, 0), "a", "busy"), empty])
     assert model.scenes["empty"].threshold == pytest.approx(model.scenes["busy"].threshold, rel=0.3)
+
+
+@pytest.mark.parametrize("before", [False, True])
+def test_an_alarm_is_held_as_a_plain_loop_holds_it(before):
+    level, on, expected = np.r_[0.9, np.random.default_rng(0).uniform(0.7, 1.1, 200)], before, []
+    for value in level:
+        expected.append(on := value > (0.85 if on else 1))
+    assert held(level, 1.0, 0.85, before).tolist() == expected

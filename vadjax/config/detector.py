@@ -10,6 +10,7 @@ RANGES = {
     "calibration.odd_share": (0, 0.25),
     "calibration.budget_minutes": (0.1, 100_000),
     "alarm.per_hour": (1e-4, 3600),
+    "alarm.hold": (0.1, 1),
     "alarm.min_seconds": (0, 600),
     "kinematics.components": (1, 256),
     "kinematics.bags": (1, 256),
@@ -36,6 +37,7 @@ def defaults() -> dict[str, Any]:
         "alarm": {
             "per_hour": 2.0,  # The most false alarms on normal footage.
             "min_seconds": 0.2,  # A shorter stretch above the threshold is no alarm.
+            "hold": 0.85,  # An alarm goes on while the score is above this share of the threshold.
             "merge_seconds": 1.0,  # Alarms closer than this are one event.
         },
         "kinematics": {

@@ -33,6 +33,7 @@ _CODE = ("method", "motion.feature")
 _METHODS = ("method", "fusion.cues")
 # The value that does what vadjax did before it had the setting, where that is not the default.
 _BEFORE_THEY_WERE_SETTINGS: dict[str, Any] = {
+    "alarm.hold": 1.0,
     "measure.fps": 0.0,
     "motion.max_zoom": 1000.0,
     "motion.flow": "dense",

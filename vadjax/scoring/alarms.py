@@ -77,6 +77,16 @@ def sustained(score: Float[np.ndarray, " frame"], min_frames: int) -> Float[np.n
     return sliding_window_view(lows, min_frames).max(axis=1)
 
 
+def held(
+    level: Float[np.ndarray, " frame"], threshold: float, release: float, before: bool
+) -> Bool[np.ndarray, " frame"]:
+    """On from where `level` passes `threshold` until it falls to `release`."""
+    last = np.maximum.accumulate(
+        np.where((level > threshold) | (level <= release), np.arange(len(level)), -1)
+    )
+    return np.where(last < 0, before, level[last] > threshold)
+
+
 def merged_runs(flags: Bool[np.ndarray, " frame"], merge_frames: int) -> Int[np.ndarray, "run 2"]:
     """Start and stop of each run of flags, bridging gaps of up to `merge_frames`."""
     frames = np.flatnonzero(flags)

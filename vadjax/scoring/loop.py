@@ -15,7 +15,7 @@ from vadjax.methods.fusion import combined
 from vadjax.methods.interface import Method, State
 from vadjax.metrics.frames import frame_scores, smooth, smoothing_radius
 from vadjax.regions import Findings, Heat, Regions
-from vadjax.scoring.alarms import AlarmRule, sustained
+from vadjax.scoring.alarms import AlarmRule, held, sustained
 from vadjax.scoring.model import Model, has_prior
 
 
@@ -91,7 +91,7 @@ class Scorer:
         self._method_delay = model.method.delay(clip.fps)
         self.delay = None if self._method_delay is None else self._method_delay + self._reach
         self._seen = self._released = 0
-        self._past = np.zeros(0)
+        self._past, self._alarming = np.zeros(0), False
         self._times: list[np.ndarray] = [np.zeros(0)]
         self._tracks = [Tracks.empty()]
         self._findings = [Findings(Regions.empty())]
@@ -123,13 +123,16 @@ class Scorer:
         direct = has_prior(cues, final)
         raw = np.r_[self._past, highest(final[~direct], start, settled)]
         score = smooth(raw, self._rule.sigma)
-        alarm = sustained(score, self._rule.min_frames) > self._threshold
         now = slice(len(self._past), len(self._past) + count)
+        release = self._model.config.alarm.hold * self._threshold
+        level = sustained(score, self._rule.min_frames)[now]
+        alarm = held(level, self._threshold, release, self._alarming)
+        self._alarming = bool(alarm[-1])
 
         self._released, self._past = stop, raw[max(0, now.stop - self._reach) : now.stop]
         self._times, self._tracks = [time[count:]], [tracks.between(stop, self._seen)]
         self._findings = [findings.between(stop, self._seen)]
-        frames = FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm[now])
+        frames = FrameScores(np.arange(start, stop), time[:count], raw[now], score[now], alarm)
         heat, shown = findings.between(start, stop).heat, tracks.between(start, stop)
         scored = Scored(frames, final.between(start, stop), heat, shown, calibrated=frames)
         # A cue with a prior has done its own waiting, so its scores are taken as they are.
