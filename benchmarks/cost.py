@@ -102,10 +102,11 @@ def main(older: Path | None, work: Path) -> None:
     starts = [min(one.detect("road", short) for _ in range(2)) for one in every]
     row("detect on 5 s, warm, s", starts)
     totals, each = [one.detect("road", road) for one in every], 1000 / ROAD_FRAMES
+    again = every[0].detect("road", road, afresh=False)
     row("detect at 640x360, ms a frame", [each * total for total in totals], plain(road, each))
     further = [(total - start) for total, start in zip(totals, starts, strict=True)]
     row("  without start-up", [1000 * s / (ROAD_FRAMES - SHORT_FRAMES) for s in further])
-    row("  the same file again, s", [every[0].detect("road", road, afresh=False), *totals[1:]])
+    row("  the same file again, s", [again, *totals[1:]])
     for title, code in (("score", SCORE), ("Live.push", PUSH)):
         figures = [each * one.seconds("-c", code, "road", road) for one in every]
         row(f"{title} at 640x360, ms a frame", figures)

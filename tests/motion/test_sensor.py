@@ -110,6 +110,13 @@ def test_compensation_leaves_what_moves_on_the_ground(foreground):
     assert on.feature[-1].max() == pytest.approx(20, rel=0.2)
 
 
+def test_a_trembling_camera_leaves_what_moves_on_the_ground():
+    pictures = [seen_from(picture, pose(y=k % 2)) for k, picture in enumerate(crossing(2))]
+    blocks = sensed(pictures)
+    assert blocks.feature[:, :6].max() < 2
+    np.testing.assert_allclose(thing_speed(blocks), 20, rtol=0.2)
+
+
 def test_ignored_areas_are_not_seen():
     clip = replace(CLIP, ignore=((0.3, 0.4, 0.5, 0.6),))
     assert not sensed(crossing(3), clip).feature.any()

@@ -36,6 +36,7 @@ REPEAT_SECONDS = 0.25  # A picture that stands for longer is frozen, or the scen
 GAP_SECONDS = 0.5
 CUT_SHARE = 0.3  # At a cut this much of the picture changes, and the two hardly correlate.
 CUT_CORRELATION = 0.5
+SHAKE_PIXELS = 2.0  # A camera that moves less in a step leaves no parallax to take out.
 MAX_PIXELS = 3840 * 2160
 
 
@@ -145,25 +146,28 @@ class BlockSensor(Sensor):
                 previous[hidden] = grey[hidden]
         previous = foreground.relit(previous, grey)
         # Flow towards the past lies on this frame's pixels, as the foreground does.
-        if affine is None:
-            mask = self._foreground(frame, grey, previous, None, seconds)
+        sparse = self.config.motion.flow == "sparse"
+        travel = 0.0 if affine is None else corner_travel(affine, self.size)
+        rests = affine is None or (sparse and travel < SHAKE_PIXELS)
+        if rests:
+            mask = self._foreground(frame, grey, previous, affine, seconds)
             occupancy = block_mean(mask, self.grid)
             if not (occupied := occupancy > MIN_OCCUPANCY).any():
                 flow = np.zeros((*occupied.shape, 2), np.float32)
-            elif self.config.motion.flow == "sparse":
+            elif sparse:
                 flow = sparse_flow(grey, previous, mask, occupied, self.config.motion.window)
             else:
                 flow = self.flow.calc(grey, previous, None)
         else:
             flow = self.flow.calc(grey, previous, None)
-            flow, previous, mask = over_ground(flow, previous, corner_travel(affine, self.size))
+            flow, previous, mask = over_ground(flow, previous, travel)
             mask &= self._foreground(frame, grey, previous, affine, seconds)
         flow *= -1 / seconds
         if self.ignored is not None:
             mask[self.ignored] = False
             if flow.shape[:2] == mask.shape:
                 flow[self.ignored] = 0
-        if self.ignored is not None or affine is not None:
+        if self.ignored is not None or not rests:
             occupancy = block_mean(mask, self.grid)
         motion = Motion(grey, flow, mask, occupancy)
         feature = np.asarray(self.feature(motion), np.float32)
