@@ -35,7 +35,7 @@ def transport_stream(frames, fps, audio_seconds=0):
     with av.open(data, "w", format="mpegts") as file:
         options = {"preset": "ultrafast", "crf": "20", "g": str(fps)}
         video = file.add_stream("libx264", rate=fps, options=options)
-        video.height, video.width = frames[0].image.shape[:2]
+        video.codec_context.height, video.codec_context.width = frames[0].image.shape[:2]
         audio = file.add_stream("mp2", rate=16_000, layout="mono") if audio_seconds else None
         for frame in frames:
             picture = av.VideoFrame.from_ndarray(frame.image, "bgr24")

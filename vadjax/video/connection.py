@@ -3,6 +3,7 @@
 A thread of its own reads, so that each packet's arrival is known and a stall is noticed.
 """
 
+import errno
 import math
 import queue
 import socket
@@ -318,7 +319,7 @@ def _cause(error: Exception, address: Address) -> Lost:
             f"its certificate is not trusted ({fault}); give the certificate's file, or "
             f"{ANY_CERTIFICATE!r}, as --certificate or as the camera's certificate key"
         )
-    return Lost(error.strerror)
+    return Lost("the connection broke off" if error.errno == errno.EIO else error.strerror)
 
 
 def _certificate_fault(address: Address) -> str | None:
