@@ -20,9 +20,9 @@ from vadjax.video.connection import (
     LocalCamera,
     Lost,
     Refused,
-    Stream,
 )
 from vadjax.video.frame import Frame
+from vadjax.video.network import Stream
 
 log = logging.getLogger(__name__)
 
