@@ -147,7 +147,8 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
 def test_a_name_that_is_not_unicode_is_linked_by_its_bytes(tmp_path):
     name = os.fsdecode(b"caf\xe9")
-    write_clip(tmp_path, name, scored(bumps(9)))
+    # Untracked, so that the name reaches no log, which pytest could not pass between its workers.
+    write_clip(tmp_path, name, scored(bumps(9), tracked=False))
     assert written(tmp_path, trained(clip=name)).clips[0]["links"]["scores"] == "caf%E9/scores.csv"
 
 
