@@ -4,6 +4,8 @@ python -m benchmarks.accuracy kinematics   three seeds on ShanghaiTech's and Ave
 python -m benchmarks.accuracy fusion       Ped2, Ped1, UMN and Avenue's videos, from pixels
 python -m benchmarks.accuracy cues         motion and appearance alone, and the cues on blobs
 python -m benchmarks.accuracy alarms       Ped1: learn 28 clips; alarm on the other 6, and the tests
+
+After ± stands the spread over seeds. The ends of the AUC's interval are means over seeds.
 """
 
 import argparse
@@ -43,6 +45,9 @@ def report(title: str, settings: dict[str, Any], seeds: int) -> None:
         results.append(measure_model(model, dataset))
     figures = {name: [100 * r[name] for r in results] for name in FIGURES if name in results[0]}
     cells = [f"{name} {np.mean(v):.2f} ± {np.std(v):.2f}" for name, v in figures.items()]
+    if intervals := [r["auc_interval"] for r in results if r["auc_interval"]]:
+        low, high = 100 * np.mean(intervals, axis=0)
+        cells[0] += f" (95% over clips: {low:.1f} to {high:.1f})"
     print(
         f"{title}, {results[0]['clips']} clips:",
         *cells,

@@ -43,6 +43,7 @@ def test_a_perfect_detector(dataset):
     result = json.loads(json.dumps(evaluate(dataset, predictions, {"cues": ["shape"]})))
     best = dict.fromkeys(("auc", "raw_auc", "macro_auc", "rbdc", "tbdc"), 1)
     best |= dict.fromkeys(("eer", "strict_eer", "pixel_eer"), 0)
+    best |= {"auc_interval": None, "clip_auc": {"a": 1, "Calm": None}}  # One clip tells nothing.
     assert numbers(result) == best | {"frames": 40, "clips": 2, "hr": None}
     protocol = result["protocol"]
     assert (protocol["cues"], protocol["regions"]) == (["shape"], "derived")

@@ -170,6 +170,8 @@ def _publish(metrics: dict[str, Any], workdir: Path) -> None:
             figures = [
                 f"{key} {100 * part[key]:.1f}" for key in METRICS if part.get(key) is not None
             ]
+            if ends := part["auc_interval"]:
+                figures[0] += f" (95% interval {100 * ends[0]:.1f} to {100 * ends[1]:.1f})"
             log.info("%s, %d clips: %s", name, part["clips"], ", ".join(figures))
     if events := metrics.get("events"):
         log.info(

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from vadjax import metrics
 from vadjax.core.errors import InputError
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.evaluation.predictions import Prediction
-from vadjax.metrics import Curve, Masks, PixelScores, TrueRegions
+from vadjax.metrics import Curve, Masks, PixelScores, TrueRegions, bootstrap
 from vadjax.metrics.events import event_metrics, tally
 from vadjax.regions import Heat, Regions
 
@@ -81,6 +81,10 @@ def evaluate(
     """
     cases = _cases(dataset, predictions)
     result = _metrics(_whole(cases))
+    result["clip_auc"] = {
+        name: _auc(case.truth.labels[keep], case.prediction.score[keep])
+        for name, (case, keep) in zip(cases, _whole(cases), strict=True)
+    }
     human = [
         (case, case.truth.keep)
         for case in cases.values()
@@ -143,15 +147,22 @@ def _mixed(labels: Bool[np.ndarray, " frame"]) -> bool:
     return bool(labels.any() and not labels.all())
 
 
+def _auc(labels: Bool[np.ndarray, " frame"], score: Float[np.ndarray, " frame"]) -> float | None:
+    return metrics.auc(labels, score) if _mixed(labels) else None
+
+
 def _metrics(selection: _Selection) -> dict[str, Any]:
     by_clip = [case.truth.labels[keep] for case, keep in selection]
     scores = [case.prediction.score[keep] for case, keep in selection]
     labels, score = np.concatenate(by_clip), np.concatenate(scores)
     raw = np.concatenate([case.prediction.raw[keep] for case, keep in selection])
-    result: dict[str, Any] = dict.fromkeys(("auc", "raw_auc", "macro_auc", "eer"))
+    result: dict[str, Any] = dict.fromkeys(("auc", "auc_interval", "raw_auc", "macro_auc", "eer"))
     if _mixed(labels):
+        drawn, _ = bootstrap.auc_and_eer(by_clip, scores, bootstrap.draw_clips(len(scores)))
+        ends = bootstrap.interval(drawn, bootstrap.telling_clips(by_clip))
         result = {
             "auc": metrics.auc(labels, score),
+            "auc_interval": ends and list(ends),
             "raw_auc": metrics.auc(labels, raw),
             "macro_auc": metrics.macro_auc(by_clip, scores),
             "eer": metrics.eer(labels, score),
@@ -195,6 +206,7 @@ def _rules(cases: Sequence[_Case], result: Mapping[str, Any]) -> dict[str, str]:
     total, single = len(cases), sum(not _mixed(case.truth.labels) for case in cases)
     rules = {
         "auc": "all frames of all clips joined; ties earn half",
+        "auc_interval": f"95%, from {bootstrap.DRAWS:,} draws of whole clips with replacement",
         "macro_auc": "the mean over clips, each padded with a lowest normal and a highest "
         f"anomalous frame; {single} of {total} clips have one kind of frame, and so score 1",
         "eer": "interpolated on the ROC curve of auc",
