@@ -110,18 +110,24 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any, fused: bool = T
 
     wide = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
     compiled = (_on_host if fused else _one_chunk).lower(kernel, *arguments(calls[0])).compile()
-    with ThreadPoolExecutor(_cores() if jax.default_backend() == "cpu" else 1) as pool:
+    with ThreadPoolExecutor(_cores() if _on_cpu() else 1) as pool:
         parts = list(pool.map(call, calls))
     place = np.argsort(np.concatenate(calls))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[place], *parts)
 
 
+def _on_cpu() -> bool:
+    """`jax.default_backend` alone does not heed a `jax.default_device`."""
+    device = jax.config.jax_default_device or jax.default_backend()
+    return getattr(device, "platform", device) == "cpu"
+
+
 def _takes_hints() -> bool:
-    return jax.default_backend() == "cpu" and jax.__version_info__ < FIRST_UNTRIED_JAX
+    return _on_cpu() and jax.__version_info__ < FIRST_UNTRIED_JAX
 
 
 def _plain_lanes() -> tuple[int, int]:
-    return PLAIN_CPU_LANES if jax.default_backend() == "cpu" else ACCELERATOR_LANES
+    return PLAIN_CPU_LANES if _on_cpu() else ACCELERATOR_LANES
 
 
 def _count(rows: Any) -> int:

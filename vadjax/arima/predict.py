@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
@@ -49,7 +50,7 @@ class _Rows(NamedTuple):
     skipped: Array
 
 
-def difference(series: ArrayLike, d: int = 1) -> Float[Array, "*batch time-d"]:
+def difference(series: ArrayLike, d: int = 1) -> Float[Array, "*batch shorter"]:
     """The d-th difference along the last axis, which is d values shorter."""
     series = as_series(series)
     d = min(checked_count(d, "d", 0, MAX_LENGTH), series.shape[-1])
@@ -83,8 +84,7 @@ def residuals(
     The first `model.skipped + d` values have no prediction. They, gaps and padding get zero.
     """
     rows, batch = _fitted_rows(series, lengths, model)
-    errors = _by_kind(_residuals, rows)
-    return from_rows(namespace(errors).asarray(errors)[:, : as_series(series).shape[-1]], batch)
+    return from_rows(_by_kind(_residuals, rows)[:, : as_series(series).shape[-1]], batch)
 
 
 def forecast(
@@ -134,10 +134,20 @@ def _by_kind(function: Callable[..., Any], rows: _Rows, max_d: int | None = None
         max_d = MAX_DIFFERENCES if is_traced(rows.d) else int(rows.d.max(initial=0))
     found = is_gap(rows.series, rows.lengths)
     if not is_traced(found):
-        return function(rows, max_d if found.any() else None)
+        return _in_few_sizes(lambda rows: function(rows, max_d if found.any() else None), rows)
     # The checkpoint keeps the branch that is not taken from reserving memory for its gradient.
     gapped = jax.checkpoint(lambda rows: function(rows, max_d))
     return lax.cond(_any(found), gapped, lambda rows: function(rows, None), rows)
+
+
+def _in_few_sizes(function: Callable[[_Rows], Any], rows: _Rows) -> Any:
+    """Repeats rows up to a power of two, so that a new number of them seldom compiles."""
+    if is_traced(rows):
+        return function(rows)
+    count = len(rows.series)
+    index = np.resize(np.arange(count), count and 1 << (count - 1).bit_length())
+    result = function(jax.tree.map(lambda x: x[index], rows))
+    return jax.tree.map(lambda x: namespace(x).asarray(x)[:count], result)
 
 
 def _model(rows: _Rows) -> kalman.Arma:

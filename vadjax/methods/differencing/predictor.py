@@ -62,16 +62,22 @@ def searched_filters(
     config: ConfigDict,
 ) -> tuple[Filters, np.ndarray]:
     """The best model of the last `lengths` values of each history, and whether there is one."""
-    from vadjax import arima  # JAX is slow to import.
+    import jax  # It is slow to import.
+
+    from vadjax import arima
 
     count, width = history.shape
     valid_first = (np.arange(width) - lengths[:, None]) % width
-    fits = arima.search(
-        np.take_along_axis(history, valid_first, 1).astype(np.float32),
-        config.arima.max_order,
-        lengths=lengths,
-        criterion=config.arima.criterion,
-    )
+    # A search is thousands of tiny steps in a row, and a frame's blocks are too few to pay for
+    # launching each on an accelerator. Only $JAX_PLATFORMS can rule the CPU out.
+    leave = jax.default_backend() != "cpu" and "cpu" in (jax.config.jax_platforms or "cpu")
+    with jax.default_device("cpu" if leave else None):
+        fits = arima.search(
+            np.take_along_axis(history, valid_first, 1).astype(np.float32),
+            config.arima.max_order,
+            lengths=lengths,
+            criterion=config.arima.criterion,
+        )
     order, ar, ma, mean, ok = map(np.asarray, (fits.order, fits.ar, fits.ma, fits.mean, fits.ok))
     filters = np.zeros((count, config.arima.frames + 1))
     filters[ok] = forecast_filters(order[ok, 1], ar[ok], ma[ok], mean[ok], config.arima.frames)
