@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import UInt8
@@ -17,6 +17,7 @@ from vadjax.core.errors import InputError
 from vadjax.core.storage import user_path
 from vadjax.datasets.inputs import clip_name
 from vadjax.runs import folder as runs
+from vadjax.runs.networks import flax_module
 from vadjax.runs.selection import open_dataset
 from vadjax.runs.training import fit_dataset, summarise
 from vadjax.scoring.events import Event, Sink
@@ -26,6 +27,9 @@ from vadjax.video.sizes import checked_size, resized
 from vadjax.watch.detection import Setup
 from vadjax.watch.monitor import Monitor, warm_up
 from vadjax.watch.sinks import Collector, Result
+
+if TYPE_CHECKING:
+    from flax import nnx
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,13 @@ class Detector:
     @property
     def thresholds(self) -> dict[str, float]:
         return {name: scene.threshold for name, scene in self.model.scenes.items()}
+
+    def network(self, cue: str | None = None) -> "nnx.Module":
+        """The trained Flax module, in evaluation mode. `cue` chooses among several.
+
+        It is a copy: changing it does not change this detector's scores.
+        """
+        return flax_module(self.model, cue)
 
     def with_alarm(
         self, *, threshold: float | None = None, per_hour: float | None = None

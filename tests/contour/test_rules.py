@@ -27,7 +27,7 @@ PAPER = {
 
 
 def longest_radii(config, normal):
-    setup, _ = MODELS["tae"](config).set_up(normal)
+    setup, *_ = MODELS["tae"](config).set_up(normal)
     return setup.examples.load(np.arange(setup.examples.size)).max(-1)
 
 

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 from pycocotools import mask as rle
 from scipy.io import savemat
+from sklearn.metrics import roc_auc_score
 
+import vadjax
 from tests.contour.figures import walkers
 from vadjax.config import load_config
 from vadjax.datasets import load_dataset
 from vadjax.evaluation.benchmarking import fit_and_evaluate
 from vadjax.evaluation.sweeps import summarise
+from vadjax.evaluation.variants import parse_axes, plan
 from vadjax.report import published
 from vadjax.sweep import main
 
@@ -54,11 +57,13 @@ def test_the_spread_is_over_the_seeds_that_finished():
     areas = [(1e-3, 0.5), (1e-3, 0.7), (1e-3, None), (1e-2, 0.9)]
     runs = [
         {"learning_rate": rate, "seed": seed, "metrics": auc and {"auc": auc, "hr": None}}
+        | {"folder": f"{rate}/seed{seed}", "losses": {"shape": {"held_out": seed}} if auc else {}}
         for seed, (rate, auc) in enumerate(areas)
     ]
     slow, fast = summarise(runs)
     assert (slow["seeds"], slow["hr"]) == (2, {})
     assert slow["all"]["auc"] == pytest.approx({"mean": 0.6, "std": 0.02**0.5})
+    assert slow["held_out_loss"]["shape"]["mean"] == 0.5
     assert fast["all"] == {"auc": {"mean": 0.9, "std": None}}
 
 
@@ -72,6 +77,7 @@ def test_a_sweep_gives_what_single_runs_give(avenue, tmp_path, capsys):
     assert [run["metrics"] is None for run in runs] == [False, False, True, True]
     config = load_config("rrnn_avenue", base | {"seed": 1, "train.learning_rate": 0.01})
     assert runs[1]["metrics"]["auc"] == fit_and_evaluate(config, load_dataset(config))["auc"]
+    assert "held-out loss" in printed and runs[1]["losses"]["shape"]["held_out"] > 0
     assert runs[1]["metrics"]["protocol"]["seed"] == 1
     assert "±" in printed.splitlines()[1] and "tune on the test" in printed
 
@@ -81,6 +87,65 @@ def test_a_sweep_gives_what_single_runs_give(avenue, tmp_path, capsys):
     assert again.out == printed and "Learning" not in again.err
     assert run(base, tmp_path, "--config=rrnn_avenue") == 1
     assert "choose another --workdir" in capsys.readouterr().err
+
+
+def test_lists_keep_their_commas_and_equal_settings_run_once():
+    axes = parse_axes(
+        ["config.contour.tae_widths= (8, 4),[8,4],(3,),", "train.learning_rate=0,2e-4"]
+    )
+    rows, seeds = plan(load_config("tae_avenue"), axes | {"seed": ["3", 3, 1]})
+    assert [row.shown for row in rows] == [
+        {"contour.tae_widths": widths, "learning_rate": 2e-4} for widths in ([8, 4], [3])
+    ]
+    assert seeds == [3, 1]
+
+
+OWN_METHOD = """
+from tests.scoring.toy import Planted
+
+class Widths(Planted):
+    defaults = {"sign": "plus", "unread": 1}
+
+    def __init__(self, config):
+        super().__init__()
+        self.sign = 1 if config.widths.sign == "plus" else -1
+
+    def push(self, state, carry, chunk):
+        from vadjax.regions import Findings, Regions
+
+        rows = chunk.tracks
+        width = rows.box[:, 2] - rows.box[:, 0]
+        return carry, Findings(Regions.of(rows.frame, rows.box, self.sign * width, "toy"))
+"""
+
+
+def test_a_users_own_setting_is_swept_and_the_sweep_grows(avenue, tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(OWN_METHOD)
+    settings, out = avenue | {"method": f"{tmp_path}/mine.py:Widths"}, tmp_path / "out"
+
+    def scores():
+        return {path: path.stat().st_mtime_ns for path in out.rglob("predictions/08.npy")}
+
+    assert run(settings, out) == 0
+    first = scores()
+    signs = "--vary=widths.sign=plus,minus"
+    assert run(settings, out, signs) == run(settings | {"sweep.seeds": 5}, out, signs) == 0
+    assert (len(first), len(scores())) == (1, 4) and first.items() <= scores().items()
+    result = json.loads((out / "Widths_avenue.json").read_text())
+    plus, minus = result["summary"]
+    assert (minus["settings"]["widths.sign"], minus["seeds"]) == ("minus", 2)
+    assert plus["all"]["auc"]["mean"] > 0.9 > minus["all"]["auc"]["mean"]
+    last = result["runs"][-1]
+    config = vadjax.load(out / last["folder"]).model.config
+    assert (config.seed, config.widths.sign) == (5, "minus")
+    saved = np.load(out / last["folder"] / "predictions/08.npy")
+    assert roc_auc_score(np.arange(37) >= 25, saved) == pytest.approx(last["metrics"]["auc"])
+
+    capsys.readouterr()
+    assert run(settings, out) == 1
+    assert "has runs with other settings" in capsys.readouterr().err
+    assert run(settings, tmp_path / "other", "--vary=widths.unread=1,2") == 0
+    assert "may not read these settings" in capsys.readouterr().out
 
 
 @pytest.mark.slow
@@ -108,9 +173,15 @@ def test_the_tables_mark_what_is_not_comparable(avenue, tmp_path, capsys):
     ("settings", "flag", "message"),
     [
         ({"sweep.seeds": "a,b"}, "--config=tae_avenue", "config.seed takes a whole number"),
-        ({"sweep.clusters": "10,30"}, "--config=tae_avenue", "is for crnn"),
+        ({"sweep.clusters": "10,30"}, "--config=tae_avenue", "for a model with clusters"),
         ({"sweep.seeds": tuple(range(300))}, "--config=tae_avenue", "at most 256 runs"),
         ({"sweep.learning_rates": "0.1,0.2"}, "--tables", "only seeds"),
+        ({}, "--vary=train.epoch=1,2", "did you mean train.epochs"),
+        ({}, "--vary=train.optimizer=adam,adma", "did you mean adam"),
+        ({}, "--vary=contour.tae_widths=(8,4", "--vary takes"),
+        ({}, "--vary=train.epochs", "--vary takes"),
+        ({}, "--vary=sweep.at_once=1,2", "cannot be varied"),
+        ({"method": "tae"}, "--vary=contour.tae_widths=(8,4),(0,)", "whole numbers from 1"),
         ({"method": "arima"}, "--tables", "config.method is one of"),
     ],
 )

@@ -12,17 +12,21 @@ from flax import nnx
 from tensorboardX.proto.event_pb2 import Event
 
 from tests.models.small import DATA, EXAMPLES, OBJECTIVE, RECIPE
+from vadjax.config import load_config
 from vadjax.models.autoencoders import TabularAutoencoder, reconstruction_error
+from vadjax.models.batches import Examples
 from vadjax.models.ensemble import train_together
-from vadjax.models.network import split
+from vadjax.models.network import assemble, split
 from vadjax.models.trainer import Diverged, Objective, train
 
 PLAIN = Objective(lambda rngs: TabularAutoencoder(4, (3,), rngs), reconstruction_error)
+UNSEEN = DATA[:37] + 1
+HELD_OUT = Examples.shuffled(len(UNSEEN), lambda chosen: UNSEEN[chosen])
 
 
 @pytest.fixture(scope="module")
 def unbroken():
-    return train(OBJECTIVE, EXAMPLES, RECIPE)
+    return train(OBJECTIVE, EXAMPLES, RECIPE, held_out=HELD_OUT)
 
 
 def failing(after, failure):
@@ -40,7 +44,7 @@ def interrupt(rows):
     raise KeyboardInterrupt
 
 
-def curve(folder):
+def curve(folder, tag="loss"):
     """The points in TensorBoard's files. A record is a length, an event and two checksums."""
     points = {}
     for path in folder.rglob("events.out.tfevents.*"):
@@ -49,7 +53,8 @@ def curve(folder):
             (size,) = struct.unpack("<Q", data[:8])
             event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
             for value in event.summary.value:
-                points[event.step] = value.simple_value
+                if value.tag == tag:
+                    points[event.step] = value.simple_value
     return points
 
 
@@ -91,6 +96,46 @@ def test_training_equals_a_plain_optax_loop(optimizer, plain):
         np.testing.assert_allclose(trained.weights[name], expected, rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("settings", "plain"),
+    [
+        ({}, optax.adam(1e-3)),
+        ({"weight_decay": 9}, optax.adamw(1e-3, weight_decay=9)),
+        (
+            {"optimizer": "adamw", "weight_decay": 9, "schedule": "cosine", "warmup": 0.25},
+            optax.adamw(optax.warmup_cosine_decay_schedule(0, 1e-3, 2, 8), weight_decay=9),
+        ),
+        (
+            {"optimizer": "sgd", "schedule": "linear", "clip_norm": 0.5},
+            optax.chain(
+                optax.clip_by_global_norm(0.5), optax.sgd(optax.linear_schedule(1e-3, 0, 8), 0.9)
+            ),
+        ),
+        ({"optimizer": "lion", "warmup": 0.5}, optax.lion(optax.linear_schedule(0, 1e-3, 4))),
+    ],
+)
+def test_the_configs_optimizer_steps_as_optax_does(settings, plain):
+    config = load_config(None, {f"train.{name}": value for name, value in settings.items()})
+    ours, params = RECIPE.configured(config).optimizer_for(8)(1e-3), DATA[-1]
+    own, theirs = ours.init(params), plain.init(params)
+    for gradient in DATA[:8]:
+        step, own = ours.update(gradient, own, params)
+        expected, theirs = plain.update(gradient, theirs, params)
+        np.testing.assert_allclose(step, expected, rtol=1e-4, atol=1e-10)
+
+
+def test_the_curve_has_the_mean_losses_and_changes_no_weight(unbroken):
+    *_, before, last = unbroken.curve
+    assert (len(unbroken.curve), last["step"]) == (20, 1750)
+    assert last["training"] == pytest.approx(unbroken.losses[before["step"] :].mean(), rel=1e-5)
+    model = assemble(OBJECTIVE.network, unbroken.weights, jax.random.key(0))
+    model.eval()
+    assert last["held_out"] == pytest.approx(np.square(model(UNSEEN) - UNSEEN).mean(), rel=1e-5)
+    unwatched = train(OBJECTIVE, EXAMPLES, RECIPE)
+    np.testing.assert_equal(unwatched.weights, unbroken.weights)
+    assert unwatched.curve[-1] == last | {"held_out": None}
+
+
 def test_a_line_search_gets_the_loss():
     recipe = RECIPE._replace(batch_size=len(DATA), max_steps=8, optimizer=optax.lbfgs())
     losses = train(PLAIN, EXAMPLES, recipe).losses
@@ -98,14 +143,14 @@ def test_a_line_search_gets_the_loss():
 
 
 def test_a_checkpoint_of_another_optimizer_is_not_resumed(tmp_path):
-    for optimizer in (optax.adam, optax.sgd):
+    for optimizer in (optax.adam, optax.sgd, "adam"):
         recipe = RECIPE._replace(max_steps=3, optimizer=optimizer)
         assert len(train(PLAIN, EXAMPLES, recipe, tmp_path).losses) == 3
 
 
 def test_seeds_train_together_under_a_schedule():
     recipes = [RECIPE._replace(max_steps=20, seed=seed, optimizer=warmed_up) for seed in (0, 3)]
-    together = train_together(PLAIN, EXAMPLES, recipes, at_once=2)[1]
+    together = train_together(PLAIN, EXAMPLES, recipes, at_once=2)[1].weights
     for name, expected in train(PLAIN, EXAMPLES, recipes[1]).weights.items():
         np.testing.assert_allclose(together[name], expected, rtol=1e-4, atol=1e-6)
 
@@ -117,12 +162,14 @@ def test_batch_statistics_are_learnt(unbroken):
 
 def test_a_stopped_run_resumes_to_the_same_bits(unbroken, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        train(OBJECTIVE, failing(3, interrupt), RECIPE, tmp_path)
-    resumed = train(OBJECTIVE, EXAMPLES, RECIPE, tmp_path)
+        train(OBJECTIVE, failing(3, interrupt), RECIPE, tmp_path, HELD_OUT)
+    resumed = train(OBJECTIVE, EXAMPLES, RECIPE, tmp_path, HELD_OUT)
     np.testing.assert_array_equal(resumed.losses, unbroken.losses[1024:])
+    assert resumed.curve == unbroken.curve
+    assert curve(tmp_path, "held_out_loss") == {p["step"]: p["held_out"] for p in unbroken.curve}
     np.testing.assert_equal(resumed.weights, unbroken.weights)
     points = curve(tmp_path)
-    assert sorted(points) == [*range(64, 1750, 64), 1750]
+    assert max(points) == 1750 and np.diff([0, *sorted(points)]).max() == 64
     assert points[64] == pytest.approx(unbroken.losses[:64].mean())
 
     finished = train(OBJECTIVE, EXAMPLES, RECIPE, tmp_path)
@@ -149,11 +196,13 @@ def test_weights_spoilt_by_the_last_step_are_refused():
 def check_together():
     settings = [(0, 1e-3), (1, 1e-3), (0, 1e-2), (0, 1e30), (2, 1e-3)]
     recipes = [RECIPE._replace(seed=s, learning_rate=r, max_steps=600) for s, r in settings]
-    together = train_together(OBJECTIVE, EXAMPLES, recipes, at_once=2)
+    together = train_together(OBJECTIVE, EXAMPLES, recipes, 2, HELD_OUT)
     assert together.pop(3) is None
-    for recipe, weights in zip(recipes[:3] + recipes[4:], together, strict=True):
-        for name, expected in train(OBJECTIVE, EXAMPLES, recipe).weights.items():
-            np.testing.assert_allclose(weights[name], expected, rtol=1e-3, atol=1e-4)
+    for recipe, member in zip(recipes[:3] + recipes[4:], together, strict=True):
+        alone = train(OBJECTIVE, EXAMPLES, recipe, held_out=HELD_OUT)
+        assert member.curve == [pytest.approx(point, rel=1e-3) for point in alone.curve]
+        for name, expected in alone.weights.items():
+            np.testing.assert_allclose(member.weights[name], expected, rtol=1e-3, atol=1e-4)
 
 
 def test_training_together_equals_training_one_by_one():

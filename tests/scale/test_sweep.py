@@ -47,7 +47,7 @@ def test_two_hosts_give_what_one_device_gives(flags, tmp_path, capsys):
     first, second = succeed(*on_hosts(shared, shared), devices=2)
     assert (first.stdout, second.stdout) == (capsys.readouterr().out, "")
     assert "run 2 of 2" in first.stderr and "run 3 of 3" in second.stderr
-    (path,) = (tmp_path / "two").iterdir()
+    (path,) = (tmp_path / "two").glob("*.json")
     result = json.loads(path.read_text())
     assert len({run["metrics"]["auc"] for run in result["runs"]}) > 2
     assert result == json.loads((tmp_path / "one" / path.name).read_text())
@@ -56,5 +56,5 @@ def test_two_hosts_give_what_one_device_gives(flags, tmp_path, capsys):
 def test_hosts_that_disagree_both_stop(flags, tmp_path):
     shared = [*flags, f"--workdir={tmp_path}"]
     for host in run_at_once(*on_hosts(shared, [*shared, "--config.sweep.seeds=7,8"])):
-        assert host.returncode == 1 and "the same settings and clips" in host.stderr
+        assert host.returncode == 1 and "the same settings, plug-ins and clips" in host.stderr
     assert not any(tmp_path.iterdir())

@@ -11,6 +11,8 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "contour.scale": ("learnt", "video"),
     "contour.rings": ("outline", "scale"),
     "contour.crnn_score": ("surprisal", "probability"),
+    "train.optimizer": ("adam", "adamw", "sgd", "rmsprop", "adagrad", "lion", ""),
+    "train.schedule": ("constant", "cosine", "linear", ""),
 }
 # The least and the most of each number in a field. Clustering holds all pairs of samples, labels
 # are int8, and the widths keep a network within a few gigabytes.
@@ -93,11 +95,16 @@ def defaults() -> dict[str, Any]:
             "epochs": 0,  # 0 takes the model's own, which is the paper's.
             "batch_size": 0,  # Likewise.
             "learning_rate": 0.0,  # Likewise.
+            "optimizer": "",  # Likewise; the paper's is "adam". "sgd" has a momentum of 0.9.
+            "schedule": "",  # Likewise; the paper's is "constant". "cosine" and "linear" end at 0.
+            "warmup": 0.0,  # The share of the steps in which the rate rises from 0.
+            "weight_decay": 0.0,  # Decoupled, as in AdamW; 0 leaves the optimiser's own.
+            "clip_norm": 0.0,  # The longest that a gradient may be; 0 sets no limit.
             "max_steps": 0,  # Stops after this many batches; 0 sets no limit.
             "checkpoint_seconds": 30.0,  # The least time between two checkpoints.
         },
         "sweep": {
-            "seeds": (),  # Of the network. Each of these three, left empty, is the config's value.
+            "seeds": (),  # Each of these three, left empty, is the config's value.
             "learning_rates": (),
             "clusters": (),
             "at_once": 4,  # Networks that train together on each device.

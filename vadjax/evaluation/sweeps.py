@@ -1,12 +1,16 @@
-"""One config over seeds, learning rates and cluster counts; or all the paper's configs."""
+"""One config over seeds and any other settings; or all the paper's configs.
 
+Each run is a whole run folder, `<method>_<dataset>/<settings>/seed<N>`. Its `sweep.json` is
+written last, and holds what the summary needs.
+"""
+
+import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, product
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -18,130 +22,177 @@ from vadjax.config.methods import CONTOUR_MODELS
 from vadjax.core.errors import InputError
 from vadjax.core.storage import write_json
 from vadjax.datasets import Dataset
-from vadjax.evaluation.benchmarking import METRICS, fit_and_evaluate
-from vadjax.methods import build_method
-from vadjax.methods.contour.ensemble import members
-from vadjax.methods.contour.method import ContourMethod
-from vadjax.methods.interface import Method
+from vadjax.evaluation.benchmarking import METRICS, evaluate_model
+from vadjax.evaluation.variants import Axes, Row, methods_for, plan
+from vadjax.methods import Method, build_method
+from vadjax.models.losses import in_words
 from vadjax.models.trainer import Diverged
 from vadjax.report import published
+from vadjax.report.options import ReportOptions
 from vadjax.report.sweeps import Result
+from vadjax.runs import folder as runs
+from vadjax.runs.networks import final_losses
 from vadjax.runs.record import check_record, record_of
 from vadjax.runs.selection import open_dataset
+from vadjax.runs.training import fit_dataset
 from vadjax.video.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
 
-# The sweep's fields, and the setting that each one varies.
-AXES = {"clusters": "contour.clusters", "learning_rates": "train.learning_rate", "seeds": "seed"}
-MOST_RUNS = 256
+OUTCOME = "sweep.json"
+_NOT_SETTINGS = ("seed", "metrics", "losses", "folder")
 
 
-def sweep(config: ConfigDict, dataset: Dataset, folder: Path) -> Result:
-    """Runs every combination, and writes `<method>_<dataset>.json`; or reads it, if it is there."""
-    config = anchored(config)
-    if not dataset.labelled:
-        raise InputError(f"a sweep needs test clips with labels, and {dataset.name} has none here")
-    clips = [fingerprint(clip, clip.name) for clip in dataset.train + dataset.test]
-    source = json.loads(json.dumps({"config": config.to_dict(), "clips": clips}))
-    record = record_of(config, build_method(config))
-    name = config.method.rpartition(":")[2]
-    path = folder / f"{name}_{dataset.name.replace(' ', '_')}.json"
-    cluster.require_same(json.dumps([source, record]).encode(), "settings, plug-ins and clips")
-    stored = _stored(path, source, record) if path.exists() else None
-    if all(cluster.gathered(bool(stored))) and stored:
-        return stored
-    planned = list(_plan(config))
-    folder.mkdir(parents=True, exist_ok=True)
-    runs = []
-    for number, (settings, variant, method) in enumerate(planned, 1):
-        log.info("%s on %s: run %d of %d", name, dataset.name, number, len(planned))
-        try:
-            runs.append(settings | {"metrics": fit_and_evaluate(variant, dataset, method)})
-        except Diverged:
-            log.warning("the loss is not finite, so run %d has no figures", number)
-            runs.append(settings | {"metrics": None})
-    runs = [run for part in cluster.gathered(runs) for run in part]
-    if not any(run["metrics"] for run in runs):
+class _Group(NamedTuple):
+    """A row, where its runs lie, and the clips and code that they must all be made with."""
+
+    row: Row
+    dataset: Dataset
+    folder: Path
+    origin: Result
+
+
+def sweep(config: ConfigDict, dataset: Dataset, folder: Path, vary: Axes | None = None) -> Result:
+    """Runs each combination that `folder` lacks, and writes `<method>_<dataset>.json`.
+
+    `vary` has values by dotted name, besides those in `config.sweep`. The result covers every
+    finished seed of these settings, whichever sweep made it.
+    """
+    rows, seeds = plan(config, vary or {})
+    methods = {row.config.method.rpartition(":")[2] for row in rows}
+    name = f"{methods.pop() if len(methods) == 1 else 'methods'}_{dataset.name.replace(' ', '_')}"
+    path, groups = folder / f"{name}.json", _groups(rows, config, dataset, folder / name)
+    asked = [seeds, [(group.row.key, group.origin) for group in groups]]
+    cluster.require_same(json.dumps(asked).encode(), "settings, plug-ins and clips")
+    _require_growth(path, rows)
+
+    done = _finished(groups)
+    missing = [(g, seed) for g in groups for seed in seeds if seed not in done[g.row.key]]
+    own = cluster.share(missing)
+    configs = [override(group.row.config, {"seed": seed}) for group, seed in own]
+    if kept := sum(map(len, done.values())):
+        log.info("%s: %d runs are finished already, and %d to go", name, kept, len(missing))
+    for index, method in enumerate(methods_for(configs, config.sweep.at_once)):
+        log.info("%s: run %d of %d", name, index + 1, len(own))
+        _run(own[index][0], configs[index], method)
+
+    done = _finished(groups)
+    entries = [
+        group.row.shown
+        | {"seed": seed, "folder": f"{name}/{group.folder.name}/seed{seed}"}
+        | {part: outcome[part] for part in ("losses", "metrics")}
+        for group in groups
+        for seed, outcome in sorted(done[group.row.key].items())
+    ]
+    if not any(entry["metrics"] for entry in entries):
         raise Diverged("the loss is not finite in any run; try lower learning rates")
-    result = {"summary": summarise(runs), "runs": runs, "source": source, "record": record}
+    result = {"summary": summarise(entries), "runs": entries, "keys": [row.key for row in rows]}
     write_json(path, result)  # On every host, since they need not share a disk.
     log.info("Results: %s", path)
     return result
 
 
-def _stored(path: Path, source: Result, record: Result) -> Result:
-    try:
-        result = json.loads(path.read_bytes())
-        same = result["source"] == source
-    except (ValueError, KeyError, TypeError):
-        same = False
-    if not same:
-        raise InputError(f"{path} is not from these settings and clips; choose another --workdir")
-    check_record(result.get("record", {}), record, path)
-    return result
-
-
-def _plan(config: ConfigDict) -> Iterator[tuple[Result, ConfigDict, Method | None]]:
-    """This host's runs: settings, config and method. Networks of one shape train together."""
-    if config.sweep.clusters and config.method != "crnn":
-        raise InputError(f"config.sweep.clusters is for crnn, not {config.method}")
-    if config.sweep.at_once < 1:
-        raise InputError("config.sweep.at_once must be at least 1")
-    clusters, rates, seeds = (
-        list(dict.fromkeys(override(config, {name: v})[name] for v in config.sweep[axis]))
-        or [config[name]]
-        for axis, name in AXES.items()
-    )
-    if len(clusters) * len(rates) * len(seeds) > MOST_RUNS:
-        raise InputError(f"a sweep takes at most {MOST_RUNS} runs; split it")
-    usual = build_method(override(config, {"train.learning_rate": 0}))
-    if isinstance(usual, ContourMethod):  # No run is to be made twice, as 0 and by its number.
-        rates = list(dict.fromkeys(rate or usual.recipe.learning_rate for rate in rates))
-    own = cluster.share(list(product(clusters, rates, seeds)))
-    for count, runs in groupby(own, lambda run: run[0]):
-        base = override(config, {"contour.clusters": count})
-        variants = [
-            override(base, {"train.learning_rate": rate, "seed": seed}) for _, rate, seed in runs
-        ]
-        shown = {"clusters": count} if config.method == "crnn" else {}
-        method = build_method(base)
-        if not isinstance(method, ContourMethod):
-            yield from (
-                ({"learning_rate": v.train.learning_rate, "seed": v.seed}, v, None)
-                for v in variants
-            )
-            continue
-        by_recipe = {cast(ContourMethod, build_method(v)).recipe: v for v in variants}
-        alone = list(by_recipe) == [method.recipe]
-        methods = [method] if alone else members(method, list(by_recipe), config.sweep.at_once)
-        for (recipe, variant), member in zip(by_recipe.items(), methods, strict=True):
-            yield (
-                shown | {"learning_rate": recipe.learning_rate, "seed": recipe.seed},
-                variant,
-                member,
-            )
-
-
-def summarise(runs: Sequence[Result]) -> list[Result]:
-    """The mean and the sample standard deviation over the seeds of each setting."""
-    groups: dict[tuple[Any, ...], list[Result]] = defaultdict(list)
-    for run in runs:
-        settings = tuple(item for item in run.items() if item[0] not in ("seed", "metrics"))
-        groups[settings] += [run["metrics"]] if run["metrics"] else []
-    return [
-        {
-            "settings": dict(settings),
-            "seeds": len(results),
-            "all": _spread(results),
-            "hr": _spread([result["hr"] for result in results if result["hr"]]),
+def _groups(rows: Sequence[Row], base: ConfigDict, dataset: Dataset, root: Path) -> list[_Group]:
+    groups, datasets = [], {anchored(base).data.to_json(): dataset}
+    for row in rows:
+        if (data := row.config.data.to_json()) not in datasets:
+            datasets[data] = open_dataset(row.config)
+        if not (own := datasets[data]).labelled:
+            raise InputError(f"a sweep needs test clips with labels, and {own.name} has none here")
+        clips = "".join(fingerprint(clip, clip.name) for clip in own.train + own.test)
+        origin = {
+            "clips": hashlib.sha256(clips.encode()).hexdigest(),
+            "record": record_of(row.config, build_method(row.config)),
         }
-        for settings, results in groups.items()
+        new = root / f"{row.label or 'base'}-{row.key}"
+        groups.append(_Group(row, own, min(root.glob(f"*-{row.key}"), default=new), origin))
+    return groups
+
+
+def _require_growth(path: Path, rows: Sequence[Row]) -> None:
+    """A summary is replaced only by one that holds all its rows."""
+    try:
+        grows = not path.exists() or {*json.loads(path.read_bytes())["keys"]} <= {
+            r.key for r in rows
+        }
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is no sweep that can grow; choose another --workdir") from None
+    if not grows:
+        raise InputError(
+            f"{path} has runs with other settings; vary over those too, or choose another --workdir"
+        )
+
+
+def _finished(groups: Sequence[_Group]) -> dict[str, dict[int, Result]]:
+    """The outcomes on every host's disk, by row and seed."""
+    here = [
+        (group.row.key, _outcome(path, group.origin))
+        for group in groups
+        for path in group.folder.glob(f"seed*/{OUTCOME}")
     ]
+    done: dict[str, dict[int, Result]] = defaultdict(dict)
+    for key, outcome in (pair for host in cluster.gathered(here) for pair in host):
+        done[key][outcome["seed"]] = outcome
+    return done
 
 
-def _spread(results: Sequence[Result]) -> dict[str, dict[str, float | None]]:
-    values = {name: [r[name] for r in results if r.get(name) is not None] for name in METRICS}
+def _outcome(path: Path, origin: Result) -> Result:
+    try:
+        stored = json.loads(path.read_bytes())
+        outcome = {name: stored[name] for name in ("seed", "losses", "metrics", *origin)}
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged; delete it to make that run again") from None
+    if outcome["clips"] != origin["clips"]:
+        raise InputError(f"{path.parent} is from other clips; choose another --workdir")
+    check_record(outcome["record"], origin["record"], path.parent)
+    return outcome
+
+
+def _run(group: _Group, config: ConfigDict, method: Method) -> None:
+    folder = group.folder / f"seed{config.seed}"
+    outcome: Result = {"losses": {}, "metrics": None}
+    with runs.locked(folder):
+        try:
+            model, dataset = fit_dataset(config, group.dataset, method)
+        except Diverged:
+            log.warning("the loss is not finite, so %s has no figures", folder)
+        else:
+            outcome["losses"] = final_losses(model)
+            for cue, point in outcome["losses"].items():
+                log.info("The %s network: %s", cue, in_words(point))
+            runs.claim(folder, config, model.digest, model.record)
+            runs.save_model(folder, model)
+            outcome["metrics"] = evaluate_model(model, dataset, folder, ReportOptions(video=False))
+        write_json(folder / OUTCOME, {"seed": config.seed} | group.origin | outcome)
+
+
+def summarise(entries: Sequence[Result]) -> list[Result]:
+    """The mean and the sample standard deviation over the seeds of each setting."""
+    groups: dict[str, list[Result]] = defaultdict(list)
+    for entry in entries:
+        settings = {name: value for name, value in entry.items() if name not in _NOT_SETTINGS}
+        groups[json.dumps(settings)].append(entry)
+    summary = []
+    for text, group in groups.items():
+        results = [entry["metrics"] for entry in group if entry["metrics"]]
+        losses = [{cue: point["held_out"] for cue, point in e["losses"].items()} for e in group]
+        summary.append(
+            {
+                "settings": json.loads(text),
+                "folder": group[0]["folder"].rpartition("/")[0],
+                "seeds": len(results),
+                "held_out_loss": _spread(losses, sorted({cue for own in losses for cue in own})),
+                "all": _spread(results),
+                "hr": _spread([result["hr"] for result in results if result["hr"]]),
+            }
+        )
+    return summary
+
+
+def _spread(
+    results: Sequence[Result], names: Sequence[str] = METRICS
+) -> dict[str, dict[str, float | None]]:
+    values = {name: [r[name] for r in results if r.get(name) is not None] for name in names}
     return {
         name: {"mean": float(np.mean(v)), "std": float(np.std(v, ddof=1)) if len(v) > 1 else None}
         for name, v in values.items()

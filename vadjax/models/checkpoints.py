@@ -45,11 +45,16 @@ class Checkpoints:
         except Exception as error:  # Orbax and TensorStore raise many kinds.
             raise InputError(f"{self.folder} is damaged; delete it to train afresh") from error
 
-    def record(self, step: int, state: Any, losses: Float[np.ndarray, " step"], last: bool) -> None:
-        """Takes the state after `step` steps, and the losses of the last of them."""
+    def plot(self, step: int, losses: Float[np.ndarray, " step"], held_out: float | None) -> None:
+        """Takes the losses of the steps that end at `step`."""
         for at in range(0, len(losses), STEPS_A_POINT):
             part = losses[at : at + STEPS_A_POINT]
             self.curves.add_scalar("loss", part.mean(), step - len(losses) + at + len(part))
+        if held_out is not None:
+            self.curves.add_scalar("held_out_loss", held_out, step)
+
+    def record(self, step: int, state: Any, last: bool) -> None:
+        """Saves the state after `step` steps, if it is time to."""
         if last or time.monotonic() - self.saved_at >= self.interval:
             with checkpointing(self.folder):
                 self.orbax.save(step, jax.tree.leaves(state), force=True)

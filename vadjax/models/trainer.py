@@ -15,12 +15,15 @@ import numpy as np
 import optax
 from flax import nnx
 from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from vadjax.core.errors import InputError
 from vadjax.models import cpu
 from vadjax.models.batches import Examples
+from vadjax.models.losses import Curve, Watch, in_words
 from vadjax.models.network import PRECISION, Network, Weights, assemble, split
+from vadjax.models.optimizers import OPTIMIZERS, Optimizer
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +49,10 @@ class Objective(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """How a network is trained: the fields of `config.train`, the seed and the optimiser.
+    """How a network is trained: the fields of `config.train`, and the seed.
 
-    `optimizer` makes an Optax transformation from the learning rate, or is one with its own rate.
+    `optimizer` is a name, or makes an Optax transformation from the learning rate, or is one with
+    its own rate.
     """
 
     epochs: int
@@ -58,6 +62,30 @@ class Recipe(NamedTuple):
     checkpoint_seconds: float = 0.0
     seed: int = 0
     optimizer: Any = optax.adam
+    schedule: str = "constant"
+    warmup: float = 0.0
+    weight_decay: float = 0.0
+    clip_norm: float = 0.0
+
+    def configured(self, config: ConfigDict) -> "Recipe":
+        """With the config's seed, and the fields of `config.train` that are set."""
+        recipe = self._replace(seed=config.seed, **{k: v for k, v in config.train.items() if v})
+        is_ready = not (callable(recipe.optimizer) or isinstance(recipe.optimizer, str))
+        if is_ready and recipe.learning_rate != self.learning_rate:
+            raise InputError(
+                "config.train.learning_rate cannot change a ready optimizer; "
+                "give the Recipe a function of the rate, such as optax.adamw"
+            )
+        return recipe
+
+    def optimizer_for(self, steps: int) -> Optimizer:
+        """Only a rate that changes depends on `steps`, so no other compiles again for them."""
+        if not 0 <= self.warmup < 1:
+            raise InputError("config.train.warmup is a share of the steps, from 0 to under 1")
+        base = OPTIMIZERS[self.optimizer] if isinstance(self.optimizer, str) else self.optimizer
+        warmup = int(self.warmup * steps)
+        decay = 0 if self.schedule == "constant" else steps - warmup
+        return Optimizer(base, self.weight_decay, self.clip_norm, self.schedule, warmup, decay)
 
     def steps(self, examples: Examples) -> int:
         steps = math.ceil(self.epochs * examples.size / self.batch_size)
@@ -75,6 +103,7 @@ class TrainState(NamedTuple):
 class Trained(NamedTuple):
     weights: Weights
     losses: np.ndarray
+    curve: Curve
 
 
 def transformation(optimizer: Any, rate: Any) -> optax.GradientTransformationExtraArgs:
@@ -113,9 +142,15 @@ def train_step(
 
 
 def train_steps(
-    objective: Objective, optimizer: Any, rate: Any, state: TrainState, batches: Any, count: Any
+    objective: Objective,
+    optimizer: Any,
+    rate: Any,
+    state: TrainState,
+    batches: Any,
+    count: Any,
+    first: Any = 0,
 ) -> tuple[TrainState, Float[Array, " step"]]:
-    """The losses of the first `count` batches. The last is NaN if it left the weights spoilt."""
+    """Takes batches `first` to `count`. The last one's loss is NaN if it spoilt the weights."""
     tx = transformation(optimizer, rate)
 
     def step(at: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
@@ -124,7 +159,7 @@ def train_steps(
 
     losses = jnp.zeros(len(jax.tree.leaves(batches)[0]))
     with jax.default_matmul_precision(PRECISION):
-        state, losses = jax.lax.fori_loop(0, count, step, (state, losses))
+        state, losses = jax.lax.fori_loop(first, count, step, (state, losses))
     finite = jnp.stack([jnp.isfinite(param).all() for param in state.params.values()]).all()
     return state, losses.at[count - 1].add(jnp.where(finite, 0, jnp.nan))
 
@@ -147,7 +182,8 @@ def stacks(examples: Examples, recipe: Recipe, length: int, start: int = 0) -> I
 
 def identity(examples: Examples, recipe: Recipe, state: TrainState) -> str:
     """Tells trainings apart, so that none resumes from the checkpoint of another."""
-    settings = recipe._replace(checkpoint_seconds=0, optimizer=None)
+    name = recipe.optimizer if isinstance(recipe.optimizer, str) else None
+    settings = recipe._replace(checkpoint_seconds=0, optimizer=name)
     digest = hashlib.sha256(repr((examples.size, settings, jax.tree.map(np.shape, state))).encode())
     for leaf in jax.tree.leaves(examples.load(next(examples.stream(0, 16)))):
         digest.update(leaf.tobytes())
@@ -155,46 +191,62 @@ def identity(examples: Examples, recipe: Recipe, state: TrainState) -> str:
 
 
 def train(
-    objective: Objective, examples: Examples, recipe: Recipe, workdir: Path | None = None
+    objective: Objective,
+    examples: Examples,
+    recipe: Recipe,
+    workdir: Path | None = None,
+    held_out: Examples | None = None,
 ) -> Trained:
-    """With a `workdir`, it goes on from the last checkpoint there.
+    """With a `workdir`, it goes on from the last checkpoint there. `held_out` is only measured.
 
     The order of the examples and every random number follow from the seed and the step, so a
-    resumed run ends with the same bits as an unbroken one. `losses` covers this call's steps.
+    resumed run ends with the same bits as an unbroken one. `losses` covers this call's steps, and
+    `curve` the whole training.
     """
     steps, length = recipe.steps(examples), steps_a_call(examples, recipe.batch_size)
-    optimizer, rate = recipe.optimizer, recipe.learning_rate
+    optimizer, rate = recipe.optimizer_for(steps), recipe.learning_rate
     state, saved = init_state(objective.network, optimizer, rate, recipe.seed), None
     small = optax.tree.size(state.params) < cpu.SMALL_WEIGHTS
     run = cpu.jit(train_steps, small, static_argnums=(0, 1, 2), donate_argnums=3)
+    watch = Watch(*objective, steps, recipe.batch_size, held_out)
     if workdir:
         from vadjax.models.checkpoints import Checkpoints  # Orbax is slow to import.
 
         saved = Checkpoints(workdir, identity(examples, recipe, state), recipe.checkpoint_seconds)
     bar = tqdm(desc="training", total=steps, unit="step", leave=False, disable=None)
     with closing(saved) if saved else nullcontext(), bar:
-        state = saved.restore(state) if saved else state
+        if saved:
+            state, watch.table[:] = saved.restore((state, watch.table))
         done, history = int(state.step), [np.zeros(0, np.float32)]
         if 0 < done < steps:
             log.info("Resuming training at step %d of %d", done, steps)
         feed = stacks(examples, recipe, length, done)
-        batches = next(feed)
+        following = next(feed)
         while done < steps:
-            count = min(length, steps - done)
-            state, losses = run(objective, optimizer, rate, state, batches, count)
-            if done + count < steps:
-                batches = next(feed)  # Loads while the device works.
-            losses = np.asarray(losses)[:count]
-            if not np.isfinite(losses).all():
-                step = done + np.isfinite(losses).argmin() + 1
-                kept = f" (step {saved.step} is kept)" if saved and saved.step else ""
-                raise Diverged(
-                    f"the loss is not finite at step {step}{kept}; "
-                    "train into a new folder with a lower config.train.learning_rate"
-                )
+            count, batches = min(length, steps - done), jax.device_put(following)
+            for first, stop in watch.spans(done, count):
+                state, losses = run(objective, optimizer, rate, state, batches, stop, first)
+                if stop == count and done + count < steps:
+                    following = next(feed)  # Loads while the device works.
+                history.append(np.asarray(losses)[first:stop])
+                _require_finite(history[-1], done + first, saved.step if saved else 0)
+                point = watch.add(done + stop, history[-1], state.params | state.statistics)
+                if point and watch.is_logged(point):
+                    log.info("Step %d of %d: %s", done + stop, steps, in_words(point))
+                if saved:
+                    saved.plot(done + stop, history[-1], point["held_out"] if point else None)
             done += count
-            history.append(losses)
             bar.update(done - bar.n)
             if saved:
-                saved.record(done, state, losses, last=done == steps)
-    return Trained(jax.device_get(state.params | state.statistics), np.concatenate(history))
+                saved.record(done, (state, watch.table), last=done == steps)
+    weights = jax.device_get(state.params | state.statistics)
+    return Trained(weights, np.concatenate(history), watch.curve())
+
+
+def _require_finite(losses: np.ndarray, before: int, kept: int) -> None:
+    if not np.isfinite(losses).all():
+        step = before + np.isfinite(losses).argmin() + 1
+        raise Diverged(
+            f"the loss is not finite at step {step}{f' (step {kept} is kept)' if kept else ''}; "
+            "train into a new folder with a lower config.train.learning_rate"
+        )

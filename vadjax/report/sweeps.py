@@ -10,20 +10,30 @@ Result = dict[str, Any]
 
 
 def sweep_table(result: Result) -> str:
+    groups = result["summary"]
+    names = list(dict.fromkeys(name for group in groups for name in group["settings"]))
+    if not any(group["settings"]["learning_rate"] for group in groups):
+        names.remove("learning_rate")
+    cues = list(dict.fromkeys(cue for group in groups for cue in group["held_out_loss"]))
     rows = [
         [
-            *(f"{value:g}" for value in group["settings"].values()),
+            *(_setting(group["settings"].get(name, "-")) for name in names),
             str(group["seeds"]),
+            *(_loss(group["held_out_loss"].get(cue)) for cue in cues),
             *(_percent(group["all"].get(name)) for name in published.CONTOUR_METRICS),
+            group["folder"],
         ]
-        for group in result["summary"]
+        for group in groups
     ]
-    header = [*result["summary"][0]["settings"], "seeds", "AUC", "RBDC", "TBDC"]
+    losses = ["held-out loss" + f" of {cue}" * (len(cues) > 1) for cue in cues]
+    header = [*names, "seeds", *losses, "AUC", "RBDC", "TBDC", "folder"]
     notes = ["Per cent; mean ± standard deviation over seeds."]
     if _protocol(result)["partial"]:
         notes.append("The data is partial.")
     if len(rows) > 1:
         notes.append("To choose a row by test figures is to tune on the test clips.")
+        if all(group["all"] == groups[0]["all"] for group in groups):
+            notes.append("All rows have the same figures: the method may not read these settings.")
     return _aligned([header, *rows]) + "\n" + " ".join(notes)
 
 
@@ -66,6 +76,16 @@ def _cell(result: Result | None, subset: str, starred: bool) -> str:
         " / ".join(_percent(spread.get(name)) for name in published.CONTOUR_METRICS)
         + " *" * starred
     )
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list):
+        return f"({','.join(map(_setting, value))})"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _loss(value: Mapping[str, Any] | None) -> str:
+    return f"{value['mean']:.4g}" if value else "-"
 
 
 def _percent(value: Mapping[str, Any] | None) -> str:

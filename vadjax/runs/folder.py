@@ -32,7 +32,7 @@ CONFIG, RUN, ARRAYS, LOCK = "config.json", "run.json", "model", ".lock"
 _NPZ = "arrays.npz"
 # These say where things lie or how they are computed, and change no result. The footage is
 # compared by its content instead.
-_FREE_SETTINGS = (
+FREE_SETTINGS = (
     "data.root",
     "data.tracks",
     "extract.dir",
@@ -67,7 +67,7 @@ def check_config(workdir: Path, config: ConfigDict) -> None:
                 raise InputError(f"{workdir} is no run folder, but has a {name}; choose another")
         return
     before, now = flatten(read_config(workdir)), flatten(restore_config(config.to_dict()))
-    for name in before.keys() & now.keys() - set(_FREE_SETTINGS):
+    for name in before.keys() & now.keys() - set(FREE_SETTINGS):
         if before[name] != now[name]:
             raise InputError(
                 f"{workdir} was made with config.{name}={before[name]!r}, not {now[name]!r}; "

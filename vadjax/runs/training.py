@@ -8,12 +8,15 @@ from ml_collections import ConfigDict
 
 from vadjax.core.footage import Footage
 from vadjax.datasets import Dataset
+from vadjax.methods.fusion import narrowed
 from vadjax.methods.interface import Method, TooLittleData
 from vadjax.runs import folder as runs
+from vadjax.runs.networks import watched
 from vadjax.runs.record import record_of
 from vadjax.runs.selection import Selection, select
 from vadjax.scoring.alarms import supported_rate
 from vadjax.scoring.fitting import fit_model, footage_digest
+from vadjax.scoring.folds import split
 from vadjax.scoring.model import Model
 from vadjax.sensors.measuring import measure_all
 
@@ -29,11 +32,7 @@ def train_run(config: ConfigDict, selection: Selection, workdir: Path) -> Model:
         log.info("%s is trained already", workdir)
         return runs.load_model(workdir)
     try:
-        model = replace(
-            fit_model(config, selection.method, normal, workdir),
-            record=record,
-            notes=selection.notes,
-        )
+        model = _fitted(config, selection, normal, workdir)
     except Exception:
         runs.release_unused(workdir)
         raise
@@ -46,9 +45,18 @@ def fit_dataset(
 ) -> tuple[Model, Dataset]:
     """The model, and the part of the data set that its method can use. No folder is written."""
     selection = select(config, dataset, method)
-    record = record_of(config, selection.method)
-    model = fit_model(config, selection.method, normal_footage(config, selection))
-    return replace(model, record=record, notes=selection.notes), selection.dataset
+    return _fitted(config, selection, normal_footage(config, selection)), selection.dataset
+
+
+def _fitted(
+    config: ConfigDict, selection: Selection, normal: list[Footage], workdir: Path | None = None
+) -> Model:
+    method, record = selection.method, record_of(config, selection.method)
+    folds = split(normal, config.calibration.folds, config.calibration.gap)
+    model = fit_model(config, watched(method, folds), normal, workdir)
+    return replace(
+        model, method=narrowed(method, model.state), record=record, notes=selection.notes
+    )
 
 
 def normal_footage(config: ConfigDict, selection: Selection) -> list[Footage]:

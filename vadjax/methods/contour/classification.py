@@ -15,7 +15,7 @@ from vadjax.methods.contour.contours import Contours, first_of_sequence, joint_b
 from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State, TooLittleData
 from vadjax.models.batches import Examples, map_rows, padded
-from vadjax.models.network import bound, infer
+from vadjax.models.network import Network, bound, infer
 from vadjax.models.recurrent import NO_LABEL, ClassificationRnn, cross_entropy, stepwise_surprisal
 from vadjax.models.svm import Machines, classify
 from vadjax.models.trainer import Objective, Recipe
@@ -29,6 +29,17 @@ LARGEST_DRIFT = 0.1  # The paper sets no bound; this one only decides on a warni
 
 
 class ClusterSequences(ContourMethod):
+    """Fitted in five steps, of which `models/vocabulary.py` takes the first three.
+
+    1. A sample of outlines is clustered by chi-squared distance, and small clusters are dropped.
+    2. An RBF SVM learns those clusters, with the C and gamma that cross-validation prefers.
+    3. A one-class SVM on the same sample gives each outline's proximity to the training data.
+    4. The first SVM labels every outline.
+    5. The network learns the last label of each slice of a track from those before it.
+    """
+
+    has_clusters = True
+
     def __init__(self, config: ConfigDict) -> None:
         super().__init__(config, Recipe(epochs=200, batch_size=64, learning_rate=1e-3))
 
@@ -39,15 +50,25 @@ class ClusterSequences(ContourMethod):
         if np.diff(bounds).max() < 2:
             raise TooLittleData("no track of the normal footage has two outlines in a row")
         machines, shares = learn(self.sample(pieces), CONTEXT_POINTS - 1, settings, seed)
-        on_device = jax.device_put(machines)
-        clips = tqdm(pieces, "labelling outlines", unit="clip", leave=False, disable=None)
-        labels = np.concatenate([self.label(on_device, piece)[0] for piece in clips])
-        check_distribution(labels, shares)
-        return TrainingSetup(
-            Objective(bound(ClassificationRnn, len(shares), settings.rnn_hidden), cross_entropy),
-            sliced_sequences(labels.astype(np.int8), bounds, settings),
+        fitted, on_device = (
             {"machines": machines._asdict(), "shares": shares},
+            jax.device_put(machines),
         )
+
+        def labelled(pieces: Sequence[Contours]) -> np.ndarray:
+            clips = tqdm(pieces, "labelling outlines", unit="clip", leave=False, disable=None)
+            return np.concatenate([self.label(on_device, one)[0] for one in clips]).astype(np.int8)
+
+        check_distribution(labels := labelled(pieces), shares)
+        return TrainingSetup(
+            Objective(self.network_of(fitted), cross_entropy),
+            sliced_sequences(labels, bounds, settings),
+            fitted,
+            lambda others: sliced_sequences(labelled(others), joint_bounds(others), settings),
+        )
+
+    def network_of(self, model: State) -> Network:
+        return bound(ClassificationRnn, len(model["shares"]), self.settings.rnn_hidden)
 
     def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         """1 - p or -log p, where p is the cluster's probability times the outline's proximity."""
@@ -56,7 +77,7 @@ class ClusterSequences(ContourMethod):
         restart, initial = np.zeros(len(labels), bool), np.zeros((len(labels), hidden), np.float32)
         restart[firsts] = True
         initial[firsts] = [np.zeros(hidden) if state is None else state for state in past]
-        network = bound(ClassificationRnn, len(model["shares"]), hidden)
+        network = self.network_of(model)
         surprisal, states = np.empty(len(labels), np.float32), np.empty_like(initial)
         for at in range(0, len(labels), STEPS_A_CALL):
             if not restart[at]:

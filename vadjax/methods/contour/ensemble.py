@@ -27,13 +27,17 @@ class Member:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.method, name)
 
-    def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
+    def fit(
+        self, normal: Sequence[Footage], workdir: Path | None, held_out: Sequence[Footage] = ()
+    ) -> State:
         footage = tuple((part.clip, part.start, part.stop) for part in normal)
         if (footage, self.recipes[0]) not in self.ready:
-            setup, state_of = self.method.set_up(normal)
-            trained = train_together(setup.objective, setup.examples, self.recipes, self.at_once)
-            for recipe, weights in zip(self.recipes, trained, strict=True):
-                self.ready[footage, recipe] = weights and state_of(weights)
+            setup, unseen, state_of = self.method.set_up(normal, held_out)
+            trained = train_together(
+                setup.objective, setup.examples, self.recipes, self.at_once, unseen
+            )
+            for recipe, own in zip(self.recipes, trained, strict=True):
+                self.ready[footage, recipe] = own and state_of(own)
         if state := self.ready.pop((footage, self.recipes[0])):
             return state
         raise Diverged("the loss is not finite")

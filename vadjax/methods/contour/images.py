@@ -27,12 +27,10 @@ class TrackImages(ContourMethod):
 
     def __init__(self, config: ConfigDict, objective: Objective, recipe: Recipe) -> None:
         super().__init__(config, recipe)
-        self.objective = objective
+        self.network, self.objective = objective.network, objective
 
     def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
-        return TrainingSetup(
-            self.objective, track_images(scaled_radii(pieces), joint_bounds(pieces)), {}
-        )
+        return TrainingSetup(self.objective, images_of(pieces), {}, images_of)
 
     def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         """Each reconstruction is stretched back, so every outline is compared with its own row."""
@@ -40,13 +38,14 @@ class TrackImages(ContourMethod):
         images, expected = track_images(radii, contours.bounds), np.empty_like(radii)
         for at in range(0, images.size, IMAGES_A_CALL):
             batch = padded(images.load(np.arange(images.size)[at:][:IMAGES_A_CALL]), IMAGES_A_CALL)
-            rebuilt = np.asarray(infer(self.objective.network, call, model["weights"], batch))
+            rebuilt = np.asarray(infer(self.network, call, model["weights"], batch))
             for part, image in zip(sequences[at : at + IMAGES_A_CALL], rebuilt, strict=False):
                 expected[part] = stretch(image, part.stop - part.start)
         return OutlineScores(((expected - radii) ** 2).mean(-1), expected)
 
 
 def vae(config: ConfigDict) -> TrackImages:
+    """Its loss is an image's summed squared error plus the KL divergence."""
     sizes = OUTLINE_POINTS, config.contour.vae_channels, config.contour.vae_latent
     objective = Objective(bound(VariationalAutoencoder, *sizes), variational_loss)
     return TrackImages(config, objective, Recipe(epochs=100, batch_size=16, learning_rate=1e-4))
@@ -60,6 +59,10 @@ def lae(config: ConfigDict) -> TrackImages:
 
 def stretch(rows: Float[np.ndarray, "row point"], length: int) -> Float[np.ndarray, "length point"]:
     return cv2.resize(rows, (rows.shape[1], length), interpolation=cv2.INTER_LINEAR)
+
+
+def images_of(pieces: Sequence[Contours]) -> Examples:
+    return track_images(scaled_radii(pieces), joint_bounds(pieces))
 
 
 def track_images(

@@ -13,14 +13,14 @@ from ml_collections import ConfigDict
 
 from vadjax.config.contour import check
 from vadjax.core.clip import Clip
-from vadjax.core.errors import InputError
 from vadjax.core.footage import Footage
 from vadjax.core.tracks import OUTLINE_POINTS, Tracks
 from vadjax.methods.contour import scale
 from vadjax.methods.contour.contours import KEPT, UNTRACED, Contours, longest_step, select, tally
 from vadjax.methods.interface import Cue, State, TooLittleData
 from vadjax.models.batches import Examples
-from vadjax.models.trainer import Objective, Recipe, train
+from vadjax.models.network import Network, assemble
+from vadjax.models.trainer import Objective, Recipe, Trained, train
 from vadjax.regions import SKETCH_POINTS, Findings, Regions
 from vadjax.tracks.descriptors import with_radii
 
@@ -31,11 +31,16 @@ SKETCH = slice(None, None, OUTLINE_POINTS // SKETCH_POINTS)
 
 
 class TrainingSetup(NamedTuple):
-    """What the trainer is to learn, and the arrays that the model fitted without it."""
+    """What the trainer is to learn, and the arrays that the model fitted without it.
+
+    Attributes:
+        examples_of: Makes such examples of other contours, for the held-out loss.
+    """
 
     objective: Objective
     examples: Examples
     fitted: State
+    examples_of: Callable[[Sequence[Contours]], Examples] | None = None
 
 
 class OutlineScores(NamedTuple):
@@ -62,23 +67,23 @@ class Carry(NamedTuple):
 
 
 class ContourMethod:
-    """A `Method` that scores each outline. Subclasses give `prepare` and `score`."""
+    """A `Method` that scores each outline. Subclasses give `network`, `prepare` and `score`.
 
+    Attributes:
+        has_clusters: Whether `prepare` clusters a sample, which differs from seed to seed.
+    """
+
+    network: Network
     needs = frozenset({"outlines"})
     cue = Cue("shape", "unusual shape")
     cross_fit = False
     needs_whole_tracks = False
+    has_clusters = False
 
     def __init__(self, config: ConfigDict, recipe: Recipe) -> None:
-        """Fields of `config.train` that are not 0 replace those of the model's `recipe`."""
+        """Fields of `config.train` that are set replace those of the model's `recipe`."""
         self.settings = check(config.contour)
-        chosen = {name: value for name, value in config.train.items() if value}
-        self.recipe = recipe._replace(seed=config.seed, **chosen)
-        if self.recipe.learning_rate != recipe.learning_rate and not callable(recipe.optimizer):
-            raise InputError(
-                "config.train.learning_rate cannot change a ready optimizer; "
-                "give the Recipe a function of the rate, such as optax.adamw"
-            )
+        self.recipe = recipe.configured(config)
         self.waits = (
             self.needs_whole_tracks or self.settings.scale == "video" or self.settings.min_track > 1
         )
@@ -90,22 +95,28 @@ class ContourMethod:
         """`past` has, for each sequence, its memory from the last chunk, or None if it is new."""
         raise NotImplementedError
 
+    def network_of(self, model: State) -> Network:
+        """To be overridden where the network's shape depends on what `prepare` fitted."""
+        return self.network
+
+    def flax_module(self, state: State) -> Any:
+        weights = jax.device_put(state["model"]["weights"])
+        return assemble(self.network_of(state["model"]), weights, jax.random.key(0))
+
     def delay(self, fps: float) -> int | None:
         return None if self.waits else 0
 
-    def fit(self, normal: Sequence[Footage], workdir: Path | None) -> State:
-        setup, state_of = self.set_up(normal)
-        return state_of(train(setup.objective, setup.examples, self.recipe, workdir).weights)
+    def fit(
+        self, normal: Sequence[Footage], workdir: Path | None, held_out: Sequence[Footage] = ()
+    ) -> State:
+        setup, unseen, state_of = self.set_up(normal, held_out)
+        return state_of(train(setup.objective, setup.examples, self.recipe, workdir, unseen))
 
-    def set_up(self, normal: Sequence[Footage]) -> tuple[TrainingSetup, Callable[[State], State]]:
-        """All of fitting but the network, and a function from its weights to the whole state."""
-        clips, pieces, counts = [], [], Counter[str]()
-        for footage in normal:
-            contours, counted = select(footage.tracks, footage.clip.fps, self.settings)
-            counts.update(counted)
-            if len(contours):
-                clips.append(footage.clip)
-                pieces.append(contours)
+    def set_up(
+        self, normal: Sequence[Footage], held_out: Sequence[Footage] = ()
+    ) -> tuple[TrainingSetup, Examples | None, Callable[[Trained], State]]:
+        """All of fitting but the network; held-out examples; and what makes the whole state."""
+        pieces, groups, counts = self._selected(normal)
         if counts[KEPT] < FEWEST_CONTOURS:
             raise TooLittleData(
                 f"the normal footage has {tally(counts)}, and at least {FEWEST_CONTOURS} are "
@@ -113,16 +124,34 @@ class ContourMethod:
             )
         log.info("Learning from %s", tally(counts))
         by_video = self.settings.scale == "video"
-        groups = [f"{clip.scene}/{clip.name}" if by_video else clip.scene for clip in clips]
         scales = scale.measure(pieces, groups, 1.0 if by_video else self.settings.scale_quantile)
-        setup = self.prepare(
-            [
-                piece.scaled(scale.look_up(scales, group, piece))
-                for piece, group in zip(pieces, groups, strict=True)
-            ]
-        )
-        learnt = {} if by_video else {"scales": scales}
-        return setup, lambda weights: learnt | {"model": setup.fitted | {"weights": weights}}
+        setup, unseen = self.prepare(scale.applied(scales, pieces, groups)), None
+        pieces, groups, _ = self._selected(held_out)
+        if pieces and setup.examples_of:
+            own = scale.measure(pieces, groups, 1.0) if by_video else scales
+            unseen = setup.examples_of(scale.applied(own, pieces, groups))
+
+        def state_of(trained: Trained) -> State:
+            model = setup.fitted | {"weights": trained.weights}
+            return {"model": model, "loss_curves": [trained.curve]} | (
+                {} if by_video else {"scales": scales}
+            )
+
+        return setup, unseen, state_of
+
+    def _selected(
+        self, footage: Sequence[Footage]
+    ) -> tuple[list[Contours], list[str], Counter[str]]:
+        """The contours of each part that has any, and the group whose scale they share."""
+        pieces, groups, counts = [], [], Counter[str]()
+        for part in footage:
+            contours, counted = select(part.tracks, part.clip.fps, self.settings)
+            counts.update(counted)
+            if len(contours):
+                pieces.append(contours)
+                by_video = self.settings.scale == "video"
+                groups.append(f"{part.scene}/{part.clip.name}" if by_video else part.scene)
+        return pieces, groups, counts
 
     def start(self, state: State, clip: Clip) -> Carry:
         return Carry(clip, jax.device_put(state["model"]), [], {}, Counter())

@@ -27,11 +27,15 @@ class NextOutline(ContourMethod):
         self.network = bound(RegressionRnn, OUTLINE_POINTS, self.settings.rnn_hidden)
 
     def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
-        lags = self.settings.rrnn_lags
-        examples = windows(scaled_radii(pieces), joint_bounds(pieces), lags)
+        lags, examples = self.settings.rrnn_lags, self.examples_of(pieces)
         if not examples.size:
             raise TooLittleData(f"no track of the normal footage has {lags + 1} outlines in a row")
-        return TrainingSetup(Objective(self.network, prediction_error), examples, {})
+        return TrainingSetup(
+            Objective(self.network, prediction_error), examples, {}, self.examples_of
+        )
+
+    def examples_of(self, pieces: Sequence[Contours]) -> Examples:
+        return windows(scaled_radii(pieces), joint_bounds(pieces), self.settings.rrnn_lags)
 
     def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         """A new sequence's first outline stands in for those that it lacks before it."""

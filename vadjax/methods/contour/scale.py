@@ -46,3 +46,8 @@ def look_up(scales: State, group: str, contours: Contours) -> Float[np.ndarray, 
             for name, scale in zip(known["classes"], known["scales"], strict=True):
                 result[category == name] = scale
     return result
+
+
+def applied(scales: State, pieces: Sequence[Contours], groups: Sequence[str]) -> list[Contours]:
+    pairs = zip(pieces, groups, strict=True)
+    return [piece.scaled(look_up(scales, group, piece)) for piece, group in pairs]

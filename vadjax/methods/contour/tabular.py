@@ -39,18 +39,20 @@ class RadiiModel(ContourMethod):
         recipe: Recipe = TAE_RECIPE,
     ) -> None:
         super().__init__(config, recipe)
-        self.objective = Objective(network, loss)
+        self.network, self.objective = network, Objective(network, loss)
 
     def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
-        radii = scaled_radii(pieces)
-        return TrainingSetup(
-            self.objective, Examples.shuffled(len(radii), partial(radii.take, axis=0)), {}
-        )
+        return TrainingSetup(self.objective, rows_of(pieces), {}, rows_of)
 
     def score(self, model: State, contours: Contours, past: Sequence[Any]) -> OutlineScores:
         network, loss = self.objective
         run = partial(infer, network, bound(score_rows, loss), model["weights"])
         return OutlineScores(*map_rows(run, scaled_radii([contours]), ROWS_A_CALL))
+
+
+def rows_of(pieces: Sequence[Contours]) -> Examples:
+    radii = scaled_radii(pieces)
+    return Examples.shuffled(len(radii), partial(radii.take, axis=0))
 
 
 def score_rows(loss: Loss, model: Any, radii: jax.Array) -> tuple[jax.Array, jax.Array | None]:
