@@ -50,7 +50,9 @@ def transport_stream(frames, fps, audio_seconds=0):
 
 
 @contextmanager
-def _serving(server):
+def _serving(server, tls):
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     server.daemon_threads, server.handle_error = True, lambda *_: None
     with server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
@@ -81,10 +83,7 @@ def web(answer, tls=None):
         def log_message(self, *_):
             pass
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    if tls:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-    with _serving(server) as port:
+    with _serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler), tls) as port:
         yield f"127.0.0.1:{port}"
 
 
@@ -94,7 +93,7 @@ def in_turn(*answers, then=503):
 
 
 @contextmanager
-def rtsp(packets, title=b"camera", extra=b"", codec=b"H264"):
+def rtsp(packets, title=b"camera", extra=b"", codec=b"H264", tls=None):
     """Sends the H.264 packets to each client, inside its connection, and then drops it."""
     description = b"v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=%b\r\nt=0 0\r\n%b" % (title, extra)
     description += b"m=video 0 RTP/AVP 96\r\na=rtpmap:96 %b/90000\r\na=control:v\r\n" % codec
@@ -123,5 +122,5 @@ def rtsp(packets, title=b"camera", extra=b"", codec=b"H264"):
                     )
                     self.wfile.write(struct.pack("!cBH", b"$", 0, 12 + len(unit)) + head + unit)
 
-    with _serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)) as port:
-        yield f"rtsp://127.0.0.1:{port}/"
+    with _serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler), tls) as port:
+        yield f"rtsp{'s' * bool(tls)}://127.0.0.1:{port}/"

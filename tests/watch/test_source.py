@@ -153,7 +153,7 @@ def test_hls_gives_each_frame_once_through_pauses_and_a_reconnection(monkeypatch
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl on the PATH")
-def test_a_certificate_that_is_not_trusted_is_named_and_can_be(tmp_path):
+def test_a_certificate_that_is_not_trusted_is_named_and_can_be(tmp_path, monkeypatch):
     for name in ("own", "other"):
         command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
         command += f" -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
@@ -161,14 +161,17 @@ def test_a_certificate_that_is_not_trusted_is_named_and_can_be(tmp_path):
         subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     tls, data = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), transport_stream(counting(20), 10)
     tls.load_cert_chain(tmp_path / "own.pem", tmp_path / "own.key")
-    with web(lambda _: data, tls) as host:
-        for trusted in (str(tmp_path / "own.pem"), "any"):
-            assert len(read(f"https://{host}/", certificate=trusted)[1]) >= 19
-        # Before version 19, PyAV checks none unless it is given one.
-        for doubted in (str(tmp_path / "other.pem"), *[None] * (av.__version__ >= "19")):
-            source, frames, _ = read(f"https://{host}/", certificate=doubted)
-            assert not frames
-            assert "certificate is not trusted (self" in str(source.lost)
+    packets = list(encoded(counting(20), 10, crf="35"))
+    with web(lambda _: data, tls) as host, rtsp(packets, tls=tls) as camera:
+        for url in (f"https://{host}/", camera):
+            for trusted in (str(tmp_path / "own.pem"), "any"):
+                assert len(read(url, certificate=trusted)[1]) >= 15
+            for doubted in (str(tmp_path / "other.pem"), None):
+                source, frames, _ = read(url, certificate=doubted)
+                assert not frames
+                assert "certificate is not trusted (self" in str(source.lost)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+        assert read(camera)[1]
 
 
 def test_frames_are_skipped_when_they_are_not_taken_in_time(monkeypatch):

@@ -58,9 +58,11 @@ class Stream(Connection):
         scheme, _, rest = self._address.url.partition("://")
         options = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
         options["buffer_size"] = str(2**21)  # For UDP: a key frame comes all at once.
-        if certificate := self._address.certificate:
-            checked = {"tls_verify": "1", "ca_file": certificate}
-            options |= {"tls_verify": "0"} if certificate == ANY_CERTIFICATE else checked
+        # Left to itself, PyAV before version 19 would send the password to anyone.
+        trusted = self._address.certificate or ssl.get_default_verify_paths().cafile
+        options["tls_verify"] = "0" if trusted == ANY_CERTIFICATE else "1"
+        if trusted and trusted != ANY_CERTIFICATE:
+            options["ca_file"] = trusted
         timeouts = OPEN_SECONDS, STALL_SECONDS + 2 + SEGMENT_SECONDS * self._is_http
         with decode.open_container(f"{scheme.lower()}://{rest}", options, timeouts) as container:
             self._put(container)
