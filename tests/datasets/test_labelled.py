@@ -78,6 +78,10 @@ def test_test_footage_is_never_learnt_from(root, tmp_path):
     copy = shutil.copytree(root, tmp_path / "copy")
     shutil.rmtree(copy / "train")
     assert load("folder", copy).train == []
+    (root / "test").rename(root / "testing")
+    with pytest.raises(InputError, match="no folder test"):
+        load("folder", root)
+    (root / "testing").rename(root / "test")
     (root / "events.csv").unlink()
     with pytest.raises(InputError, match=r"no events\.csv"):
         load("folder", root)

@@ -39,6 +39,11 @@ def labelled_layout(root: Path) -> Layout | None:
             f"{root} has train and test but no events.csv; add it with the header "
             f"{','.join(COLUMNS)}, or give {train} as the root"
         )
+    if train and events:
+        raise InputError(
+            f"{root} has train and events.csv but no folder test; put the labelled clips there, "
+            f"or give {train} as the root"
+        )
     return None
 
 

@@ -19,7 +19,7 @@ from vadjax.video.read import pictures, probe
 
 REGION_COLUMNS = ("track_id", "frame", "x_min", "y_min", "x_max", "y_max")
 # First and last frame, both inside.
-Span = tuple[int, int]
+FrameRange = tuple[int, int]
 
 
 def make_truth(
@@ -35,7 +35,7 @@ def make_truth(
     return Truth(frames, marked, masks, regions and cache(regions), False, keep)
 
 
-def mark(spans: Iterable[Span], frames: int, source: str) -> Bool[np.ndarray, " frame"]:
+def mark(spans: Iterable[FrameRange], frames: int, source: str) -> Bool[np.ndarray, " frame"]:
     marked = np.zeros(frames, bool)
     for first, last in spans:
         if not 0 <= first <= last < frames:
@@ -81,7 +81,7 @@ def matlab_file(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not the label file that it should be: {e}") from None
 
 
-def read_mat_spans(path: Path) -> list[list[Span]]:
+def read_mat_spans(path: Path) -> list[list[FrameRange]]:
     """The `gt` variable of the pre-extracted layout: ranges from 1, for each test clip in order."""
     from scipy.io import loadmat
 

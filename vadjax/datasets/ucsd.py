@@ -81,7 +81,7 @@ def _subset(config: ConfigDict) -> str:
     return config.data.subset or named or "ped2"
 
 
-def _read_script(path: Path) -> list[list[labels.Span]]:
+def _read_script(path: Path) -> list[list[labels.FrameRange]]:
     """MATLAB text that lists, for each test clip in order, ranges that count from 1."""
     text = re.sub(r"%.*", "", path.read_text(encoding="utf-8-sig", errors="replace"))
     lists = re.findall(r"gt_frame\s*=\s*\[([\d\s:,;]*)\]", text)
