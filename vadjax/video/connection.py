@@ -131,8 +131,9 @@ class LocalCamera(Connection):
             while not self._closed.is_set() and (image := camera.read()[1]) is not None:
                 if not hasattr(self, "size"):
                     self.size = self.picture = image.shape[1::-1]
-                # The driver's clock stays true while frames wait in its buffer.
-                stamp = max(camera.get(cv2.CAP_PROP_POS_MSEC), 0) / 1000 or time.monotonic()
+                    stamped = camera.get(cv2.CAP_PROP_POS_MSEC) > 0
+                # The driver's clock, if it has one, stays true while frames wait in its buffer.
+                stamp = camera.get(cv2.CAP_PROP_POS_MSEC) / 1000 if stamped else time.monotonic()
                 self._put((stamp, resized(image, self.picture)))
             raise Lost(f"camera {self._address.url} gives no picture")
         finally:

@@ -44,7 +44,7 @@ def file_rate(path: Path) -> float | None:
         if not has_clock(container):
             return stated
         for packets in _places(container, _SAMPLED_PLACES):
-            stamps = list(itertools.islice(_stamps(packets), _SAMPLED_PACKETS))
+            stamps = list(itertools.islice(_stamps(container, packets), _SAMPLED_PACKETS))
             periods.append(sustained_period(np.diff(sorted(stamps))))
             if len(periods) == 1 and len(stamps) < _SAMPLED_PACKETS:
                 break
@@ -87,10 +87,12 @@ def _places(container: av.container.InputContainer, count: int) -> Iterator[Iter
             yield container.demux(video=0)
 
 
-def _stamps(packets: Iterator[av.Packet]) -> Iterator[float]:
+def _stamps(
+    container: av.container.InputContainer, packets: Iterator[av.Packet]
+) -> Iterator[float]:
     with suppress(av.FFmpegError):
         for packet in packets:
             # AVI has only the order of decoding.
-            tick = packet.dts if packet.stream.container.format.name == "avi" else packet.pts
+            tick = packet.dts if container.format.name == "avi" else packet.pts
             if tick is not None and packet.time_base and packet.size:
                 yield float(tick * packet.time_base)
