@@ -2,6 +2,7 @@
 
 python -m benchmarks.watch cameras [COUNT]   # 12 busy cameras at 640x360 and 25 frames a second
 python -m benchmarks.watch soak [MINUTES]    # 30 minutes of a server that fails again and again
+python -m benchmarks.watch disk              # what one busy new camera keeps of its first day
 """
 
 import itertools
@@ -19,9 +20,18 @@ import psutil
 
 import vadjax
 from tests.watch.rig import Sender, Server, Watcher, encoded
+from vadjax.config import default_config
+from vadjax.core.clip import DEFAULT_SCENE, Clip
+from vadjax.core.outbox import Outbox
 from vadjax.datasets.synthetic import Film, Script
+from vadjax.watch import sampler
+from vadjax.watch.learning import refit
+from vadjax.watch.normal import FIRST, Normal
+from vadjax.watch.settings import CameraSettings
 
 BUSY = 2.0  # About ten people in view.
+# The first runner comes while the cameras still catch up on what came as they connected.
+ENTRIES = (18.0, 48.0)
 CYCLE_SECONDS, OUTAGE_SECONDS = 150, 25
 FAULTS = ("killed", "frozen", "restarted at another rate")
 
@@ -48,9 +58,9 @@ def date(line: dict) -> float:
 
 def cameras(folder: Path, count: int = 12) -> None:
     """All read one stream, so the runner alarms on all at once, which is the worst case."""
-    size, fps, seconds, entry = (640, 360), 25, 28, 18.0
+    size, fps, seconds, runners = (640, 360), 25, 58, tuple(("runner", at) for at in ENTRIES)
     run = trained(folder, 125, fps, size, BUSY)  # Enough to fill the appearance cue's memory.
-    film = Film(Script(seed=3, crowd=BUSY, anomalies=(("runner", entry),)), seconds, fps, size)
+    film = Film(Script(seed=3, crowd=BUSY, anomalies=runners), seconds, fps, size)
     packets, memory = list(encoded(film.frames(), fps, crf="23")), {}
     for number, length in ((1, 15), (count, seconds)):
         (here := folder / str(number)).mkdir(exist_ok=True)
@@ -64,17 +74,23 @@ def cameras(folder: Path, count: int = 12) -> None:
                 cores = (sum(process.cpu_times()[:2]) - used) / (time.time() - began)
                 memory[number] = process.memory_info().rss / 1e6
                 watcher.end()
-    status, due = watcher.said(event="status"), sender.zero + entry
-    starts = [line for line in watcher.said(event="start", anonymized=False) if date(line) > due]
-    first = {line["camera"]: line for line in reversed(starts)}
+    status, starts = watcher.said(event="status"), watcher.said(event="start", anonymized=False)
     print(f"{count} cameras, for {seconds} s, on {psutil.cpu_count()} cores: {cores:.2f} in use")
     print(f"frames skipped: {sum(line['skipped'] for line in status[-count:])}")
     print(f"longest wait of a frame: {max(line['lag'] for line in status):.2f} s")
-    print(f"the runner was announced on {len(first)} of {count}")
-    if first:
-        print(f"  {max(x['heard'] - due for x in first.values()):.2f} s after entering, at worst")
-        print(f"  {max(x['heard'] - date(x) for x in first.values()):.2f} s after the first alarm")
-    print(f"other events: {len(watcher.said(event='start')) - len(first)}")
+    others = len(watcher.said(event="start"))
+    for entry in ENTRIES:
+        due = sender.zero + entry
+        first = {one["camera"]: one for one in reversed(starts) if due < date(one) < due + 10}
+        print(f"the runner at {entry:g} s was announced on {len(first)} of {count}")
+        others -= len(first)
+        if first:
+            last = max(first.values(), key=lambda line: line["heard"])
+            lag = max(line["lag"] for line in status if abs(line["heard"] - due) < 2)
+            print(f"  {last['heard'] - due:.2f} s after entering, at worst")
+            print(f"  of which {date(last) - due:.2f} s until the first frame that alarms")
+            print(f"  as he entered, frames waited up to {lag:.2f} s")
+    print(f"other events: {others}")
     further = (memory[count] - memory[1]) / max(count - 1, 1)
     print(f"memory: {memory[1]:.0f} MB for one camera, and {further:.0f} MB for each further")
 
@@ -122,7 +138,25 @@ def soak(folder: Path, minutes: float = 30) -> None:
     print(f"clips: {len(list(watcher.out.rglob('*.mp4')))}")
 
 
+def disk(folder: Path) -> None:
+    """Two minutes are learnt, which fills the run. The day follows from their size."""
+    size, fps, minutes, settings = (640, 360), 25, 2, CameraSettings("")
+    normal = Normal.open(folder, "", default_config, DEFAULT_SCENE, settings)
+    taker = sampler.Sampler(normal, minutes, 0, files := Outbox(minutes + 1))
+    film = Film(Script(seed=1, crowd=BUSY), 60 * minutes + 5, fps, size)
+    for frame in film.frames():
+        taker.push([frame], Clip("gate", fps, size), -1, watched=False)
+    files.close(60)
+    refit(normal)
+    rate = 60 * sum(path.stat().st_size for path in normal.stretches(FIRST)) / normal.seconds(FIRST)
+    run = sum(path.stat().st_size for path in normal.folder.glob("run-*/**/*") if path.is_file())
+    day = settings.learn_minutes + sampler.LATER_COUNT * sampler.LATER_SECONDS / 60
+    print(f"{rate / 1e6:.2f} MB a learnt minute, and {run / 1e6:.1f} MB for the run")
+    print(f"so {(day * rate + run) / 1e6:.0f} MB for the first day's {day:g} minutes")
+
+
 if __name__ == "__main__":
-    measure = {"cameras": cameras, "soak": soak}[sys.argv[1] if sys.argv[1:] else "cameras"]
+    parts = {"cameras": cameras, "soak": soak, "disk": disk}
+    measure = parts[sys.argv[1] if sys.argv[1:] else "cameras"]
     with tempfile.TemporaryDirectory() as temporary:
         measure(Path(temporary), *map(int, sys.argv[2:]))

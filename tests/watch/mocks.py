@@ -71,6 +71,8 @@ def web(answer, tls=None):
             self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             given = answer(self)
             self.send_response(given if isinstance(given, int) else 200)
+            if given == 401 and "login" in self.path:
+                self.send_header("WWW-Authenticate", 'Basic realm="camera"')
             if "mjpg" in self.path:
                 self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
             self.end_headers()

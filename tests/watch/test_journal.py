@@ -109,7 +109,7 @@ def test_a_webhook_gets_the_picture_after_retries_while_another_hangs(store, sto
     assert "hunter2" not in caplog.text
 
 
-def test_a_long_outage_keeps_the_newest_messages(stop, monkeypatch):
+def test_a_long_outage_keeps_the_newest_messages(stop, monkeypatch, caplog):
     monkeypatch.setattr(notify, "HELD_MESSAGES", 4)
     got, back = [], threading.Event()
 
@@ -128,6 +128,7 @@ def test_a_long_outage_keeps_the_newest_messages(stop, monkeypatch):
         notifier.outbox.close(5)
     assert got[-3:] == [47, 48, 49]
     assert len(got) <= 5
+    assert f"has missed {50 - len(got)} messages" in caplog.text
 
 
 @pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")

@@ -1,5 +1,6 @@
 """The watcher in this process, on cameras that send their footage as fast as it is taken."""
 
+import base64
 import json
 import shutil
 import threading
@@ -14,12 +15,14 @@ import pytest
 from tests.pipeline.scene import film, run_detect, scores
 from tests.watch.mocks import in_turn, transport_stream, web
 from tests.watch.rig import until
-from vadjax import dismiss
+from vadjax import InputError, dismiss
 from vadjax.core.clip import Clip
 from vadjax.core.outbox import Outbox
 from vadjax.report import stream
 from vadjax.report.folders import read_clip
 from vadjax.runs.folder import read_config
+from vadjax.sensors.interface import Unavailable
+from vadjax.sensors.looks.sensor import LookSensor
 from vadjax.video import connection
 from vadjax.watch import camera, sampler, service
 from vadjax.watch.monitor import Monitor
@@ -99,6 +102,23 @@ def test_an_event_has_a_date_a_picture_and_a_clip_whatever_the_rate(run, runner,
     assert f"events/{slow['id']}.mp4" in (tmp_path / "report.html").read_text()
     written = b"".join(one.read_bytes() for one in tmp_path.rglob("*") if one.is_file())
     assert b"hunter2" not in written + json.dumps(said()).encode()
+
+
+def test_the_frames_before_an_alarm_wait_for_no_batch(run, runner, tmp_path, monkeypatch):
+    push, sizes = Monitor.push, []
+
+    def counted(monitor, frames):
+        if threading.current_thread().name == "gate":
+            sizes.append((len(frames), bool(monitor.event)))
+        push(monitor, frames)
+
+    monkeypatch.setattr(Monitor, "push", counted)
+    monkeypatch.setattr(camera, "HURRIED_LAG_SECONDS", 600)
+    with web(in_turn(runner)) as host, watching(tmp_path, gate=given(host, run)) as said:
+        said(1, event="offline")
+    alarming = [event for _, event in sizes].index(True)
+    assert sizes[alarming - 1][0] == 1
+    assert min(sizes[1][0], sizes[alarming][0]) >= 4
 
 
 def test_an_outage_ends_an_alarm_and_anonymous_events_show_no_pixels(run, tmp_path):
@@ -185,6 +205,10 @@ def test_an_event_that_was_nothing_no_longer_alarms_while_another_does(run, tmp_
         until(lambda: said.cameras[0].run != run)
         assert not visit(said, again)
         assert visit(said, van)
+    (own,) = tmp_path.glob("cameras/gate/normal-*/run-*")
+    (own / "model/arrays.npz").write_bytes(b"")
+    with pytest.raises(InputError, match=f"learn it anew, delete {own.parent}$"):
+        watching(tmp_path, gate=given(host, run)).__enter__()
 
 
 def test_without_its_training_footage_a_run_still_excuses_an_event(run, runner, tmp_path, capfd):
@@ -202,6 +226,18 @@ def test_without_its_training_footage_a_run_still_excuses_an_event(run, runner, 
 def new_camera(url="rtsp://127.0.0.1:1/", **more):
     config = {"fusion.cues": "motion", "alarm.per_hour": 20}
     return CameraSettings(url, learn_minutes=0.5, config=config, **more)
+
+
+def test_a_cue_that_the_first_start_lacked_is_named_at_every_start(tmp_path, monkeypatch, caplog):
+    def no_network(config):
+        raise Unavailable("there is no network")
+
+    with web(in_turn()) as host:
+        for weights in (no_network, lambda config: {}):
+            monkeypatch.setattr(LookSensor, "weights", weights)
+            caplog.clear()
+            with watching(tmp_path, gate=CameraSettings(f"http://{host}/")):
+                assert "gate is watched without the appearance cue" in caplog.text
 
 
 @pytest.mark.slow
@@ -243,8 +279,15 @@ def test_later_stretches_are_calm_ones_and_there_is_an_end_to_them(run, tmp_path
 
 def test_a_long_stream_keeps_its_alarms_whole_and_little_else(run, runner, tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "WHOLE_SECONDS", 2)
-    with web(in_turn(runner)) as host:
-        assert run_detect(run, tmp_path, f"http://{host}/", "--reconnect-seconds=0") == 1
+    monkeypatch.setenv("WORD", "p@ss")
+    answer, login = in_turn(runner), f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+    def guarded(request):
+        return answer(request) if request.headers["Authorization"] == login else 401
+
+    with web(guarded) as host:
+        url = f"http://me:${{WORD}}@{host}/login"
+        assert run_detect(run, tmp_path, url, "--reconnect-seconds=0") == 1
     folder = tmp_path / "stream-0"
     table, (event,) = scores(folder), json.loads((folder / "events.json").read_text())
     alarms = list(range(event["first_frame"], event["last_frame"] + 1))

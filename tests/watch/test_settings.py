@@ -33,6 +33,8 @@ def settings(folder, text):
         (GATE + 'workdir = "missing"', "camera gate: .*missing holds no run"),
         (GATE + 'workdir = "run"\nlearn_minutes = 1', "learn_minutes is for a camera with no"),
         (GATE + "config.alarm.per_huor = 1", "camera gate: there is no setting .*per_huor"),
+        (GATE + "config.data.ignore = [[0, 0, 200, 40]]", "camera gate: .*shares of the frame"),
+        (GATE + 'scene = "yard"', "camera gate: scene .* needs a workdir"),
         (GATE + 'config.method = "vae"', "camera gate: .*cannot score live"),
         (GATE + 'certificate = "gone.pem"', "no certificate file .*gone.pem"),
         (GATE.replace("hunter2", "${NOT_SET}"), "the environment has no variable NOT_SET"),

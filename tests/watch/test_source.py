@@ -196,10 +196,20 @@ def test_a_rate_that_changes_within_a_connection_is_a_break():
     assert rates == [10, 30]
 
 
-def test_a_local_camera_is_read_and_its_loss_reported(monkeypatch):
+def test_a_hurried_source_fills_no_batch():
+    with web(in_turn(transport_stream(counting(40), 10))) as host:
+        source, sizes = LiveSource(Address(f"http://{host}/", 5.0), "it", threading.Event()), []
+        for batch in source.batches(0.45, print, 0):
+            sizes.append(len(batch))
+            source.hurried = len(sizes) in (2, 3)
+    assert sizes[:5] == [5, 5, 1, 1, 5]
+
+
+@pytest.mark.parametrize("first_stamp", [100, 0])
+def test_a_local_camera_is_read_and_its_loss_reported(first_stamp, monkeypatch):
     class Capture:
         def __init__(self, index):
-            self.frames, self.stamp = counting(20), 0
+            self.frames, self.stamp = counting(20), first_stamp - 100
 
         def read(self):
             frame, self.stamp = next(self.frames, None), self.stamp + 100
@@ -214,6 +224,7 @@ def test_a_local_camera_is_read_and_its_loss_reported(monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", Capture)
     source, frames, _ = read("0")
     assert (numbers(frames), source.fps) == (list(range(20)), 10)
+    assert all(one.time < other.time for one, other in pairwise(frames))
     assert str(source.lost) == "camera 0 gives no picture"
 
 

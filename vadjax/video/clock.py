@@ -22,7 +22,7 @@ _GAP_PERIODS = 2.5
 _SLEW = 0.1
 _LEAP_SECONDS = 0.3  # unless it is this far behind.
 _FOLLOW_SECONDS = 1.0
-_NEW_RATE = 1.25
+NEW_RATE = 1.25  # Rates that differ by more than this factor are two.
 
 
 class Clock:
@@ -214,4 +214,4 @@ def _evidence(shot: Shot) -> tuple[float, float]:
 
 
 def _differ(period: float, other: float) -> bool:
-    return max(period, other) > _NEW_RATE * min(period, other)
+    return max(period, other) > NEW_RATE * min(period, other)

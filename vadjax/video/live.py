@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import re
 import threading
 import time
@@ -9,10 +10,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 from vadjax.core.clip import Area
 from vadjax.core.errors import InputError
-from vadjax.video.clock import Clock
+from vadjax.video.clock import NEW_RATE, Clock
 from vadjax.video.connection import (
     ANY_CERTIFICATE,
     Address,
@@ -31,13 +33,25 @@ SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
 RETRY_SECONDS, REFUSED_SECONDS = (1.0, 10.0), (30.0, 600.0)
 # A connection that has lasted this long starts the waits anew, and so long a new rate is believed.
 _STEADY_SECONDS = 10.0
-_NEW_RATE = 1.25
 # The share by which a camera's clock may be slower than ours.
 _DRIFT = 0.05
 
 
 def is_live(source: str) -> bool:
     return bool(re.fullmatch(r"[0-9]{1,2}|\w+://.*", source, re.DOTALL))
+
+
+def filled(address: str, where: str) -> str:
+    """With `${NAME}` from the environment. A password may have any characters."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"{where}: the environment has no variable {match[1]}; set it")
+        login = "://" in address[: match.start()] and re.match(r"[^/]*@", address[match.end() :])
+        # One variable may hold "user:password".
+        return quote(os.environ[match[1]], safe=":") if login else os.environ[match[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, address)
 
 
 def check_address(url: str, certificate: str | None, name: str) -> None:
@@ -56,6 +70,7 @@ class LiveSource:
         clock: Gives the frames their times, and keeps notes of what it corrects.
         connection: The latest one that brought a picture.
         lost: Why there are no pictures, during an outage.
+        hurried: While this is set, no frame waits for its batch to fill.
     """
 
     connection: Connection
@@ -67,6 +82,7 @@ class LiveSource:
         self._address, self.name, self._stop = address, name, stop
         self.fps, self.clock = address.fps, Clock(address.fps, ignore, self._complain)
         self.lost: Lost | None = None
+        self.hurried = False
         self._last: float | None = None
         self._epoch, self._seen = math.inf, deque[int](maxlen=256)
 
@@ -145,11 +161,11 @@ class LiveSource:
             for frames in filter(None, pushes):
                 batch += frames
                 now = batch[-1].time
-                if now - batch[0].time + 1 / self.fps < seconds:
+                if now - batch[0].time + 1 / self.fps < seconds and not self.hurried:
                     continue
                 yield batch
                 batch, ratio = [], self.clock.period * self.fps
-                agreed = now if 1 / _NEW_RATE < ratio < _NEW_RATE else min(agreed, now)
+                agreed = now if 1 / NEW_RATE < ratio < NEW_RATE else min(agreed, now)
                 if now - agreed > _STEADY_SECONDS:
                     yield []
                     self.fps, agreed = 1 / self.clock.period, now

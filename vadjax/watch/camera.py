@@ -8,14 +8,17 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
 from vadjax.config import load_config, override
 from vadjax.config.loading import anchored
+from vadjax.config.methods import FUSION, cue_choices
 from vadjax.core.clip import DEFAULT_SCENE, Clip
 from vadjax.core.errors import InputError
+from vadjax.datasets.folder import USUAL_FPS
+from vadjax.datasets.settings import ignored_areas
 from vadjax.methods import build_method
 from vadjax.methods.fusion import Fusion
 from vadjax.report.wording import span
@@ -36,16 +39,22 @@ from vadjax.watch.stream import ask_for_pictures
 
 log = logging.getLogger(__name__)
 
-# Frames are scored this many seconds at a time, which costs far less than one by one.
-BATCH_SECONDS = 0.4
+# Frames are scored this many seconds at a time, which costs far less than one by one. Just before
+# an alarm they are scored as they come, if the camera lags by less than the second number.
+BATCH_SECONDS, HURRIED_LAG_SECONDS = 0.4, 0.4
 # A camera has caught up when it has skipped nothing for this long.
 CAUGHT_UP_SECONDS = 60.0
 STUCK_SECONDS = 60.0
 FAULT_SECONDS = (2.0, 300.0)  # The first and the longest wait after a fault in scoring.
-_USUAL_FPS = 25.0
 
 # Gives a run folder's model, warmed up for a scene.
 Loader = Callable[[Path, str | None], Model]
+
+
+class _Scoring(NamedTuple):
+    model: Model
+    monitor: Monitor
+    recorder: Recorder
 
 
 class Camera:
@@ -73,24 +82,26 @@ class Camera:
         self.sampler, self._urgent = None, False
         if self.run:
             given = load(self.run, settings.scene)
-            scene, config = given.scene_name(settings.scene), given.config
-            key, (_, fps, ignore, *_) = (
-                [given.digest, given.scenes[scene].threshold],
-                given.scenes[scene],
-            )
-            self.normal = Normal.open(folder, key, lambda: config, scene, settings)
+            scene = given.scene_name(settings.scene)
+            learnt = given.scenes[scene]
+            key, fps, ignore = [given.digest, learnt.threshold], learnt.fps, learnt.ignore
+            self.normal = Normal.open(folder, key, lambda: given.config, scene, settings)
         else:
             made = partial(_new_config, name, settings.config)
             self.normal = Normal.open(folder, settings.config, made, DEFAULT_SCENE, settings)
-            fps, ignore = _USUAL_FPS, self.normal.config.data.ignore
+            fps, ignore = USUAL_FPS, ignored_areas(self.normal.config)
             times = settings.learn_minutes, settings.keep_learning_hours
             self.sampler = Sampler(self.normal, *times, journal.files)
-        if run := self.normal.run() or self.run:
-            self.adopt(run)
+            _warn_of_lacking_cues(name, self.normal, settings.config)
+        try:
+            if run := self.normal.run() or self.run:
+                self.adopt(run)
+        except InputError as error:
+            raise InputError(f"{error}. To learn it anew, delete {self.normal.folder}") from None
         address = Address(settings.url, settings.fps or fps, bool(settings.fps))
         address = address._replace(certificate=settings.certificate)
         self._source, self._ignore = LiveSource(address, name, stop, ignore), ignore
-        self._scoring: tuple[Model, Monitor, Recorder] | None = None
+        self._scoring: _Scoring | None = None
         self._frames = self._skipped = self._counted = 0
         self._online, self._skipped_at, self._busy_since = False, -math.inf, math.inf
         self._calm_since, self._lag = -math.inf, 0.0
@@ -129,7 +140,8 @@ class Camera:
                 self._watch()
             except Exception as error:  # Whatever it is, the other cameras go on.
                 words = str(error) if isinstance(error, InputError) else repr(error)
-                words = words.replace(self._settings.url, "its address")
+                if "://" in self._settings.url:
+                    words = words.replace(self._settings.url, "its address")
                 self._busy_since = math.inf
                 with suppress(Exception):
                     self._pause()
@@ -151,6 +163,8 @@ class Camera:
                         connection, self._counted = self._source.connection, 0
                     self._push(frames)
                     self._check_health(frames)
+                    stirring = self._scoring and self._scoring.monitor.stirring
+                    self._source.hurried = bool(stirring) and self._lag < HURRIED_LAG_SECONDS
                 else:
                     self._pause()
                 self._busy_since = math.inf
@@ -160,21 +174,19 @@ class Camera:
         size = check_size(source.connection.size, "its picture")
         clip = Clip(self.name, source.fps, size, self.normal.scene, ignore=self._ignore)
         calm = self._calm_since < math.inf
-        if self._scoring and self._scoring[0] is not model and (calm or self._urgent):
+        if self._scoring and self._scoring.model is not model and (calm or self._urgent):
             self._pause()
         if model and not self._scoring:
-            threshold, details = (
-                model.scene(clip.scene).threshold,
-                {"normal": self.normal.folder.name},
-            )
+            threshold = model.scene(clip.scene).threshold
+            details = {"normal": self.normal.folder.name}
             recorder = Recorder(clip, threshold, source, self._journal, self._anonymize, details)
             monitor = Monitor(model, clip, [recorder])
-            monitor.tap, self._scoring = recorder.measured, (model, monitor, recorder)
+            monitor.tap, self._scoring = recorder.measured, _Scoring(model, monitor, recorder)
             ask_for_pictures(source.connection, monitor.observer.picture)
         if self._scoring:
-            self._scoring[2].see(frames)
-            self._scoring[1].push(frames)
-        self._calm_since = self._scoring[2].calm_since if self._scoring else -math.inf
+            self._scoring.recorder.see(frames)
+            self._scoring.monitor.push(frames)
+        self._calm_since = self._scoring.recorder.calm_since if self._scoring else -math.inf
         if self.sampler:
             calm_since = math.inf if frames[-1].frozen else self._calm_since
             self.sampler.push(frames, clip, calm_since, bool(self._scoring))
@@ -204,10 +216,10 @@ class Camera:
         scoring, self._scoring = self._scoring, None
         try:
             if scoring:
-                scoring[1].finish()
+                scoring.monitor.finish()
         finally:
             if scoring:
-                scoring[2].close([])
+                scoring.recorder.close([])
             if self.sampler:
                 self.sampler.pause()
 
@@ -216,9 +228,10 @@ def _new_config(name: str, changes: dict[str, Any]) -> ConfigDict:
     """As in training, a usual cue steps aside if its weights cannot be had."""
     config = anchored(load_config(None, changes))
     method = build_method(config)
-    if method.delay(_USUAL_FPS) is None:
+    ignored_areas(config)
+    if method.delay(USUAL_FPS) is None:
         raise InputError(f"{config.method} needs whole clips here, so it cannot score live")
-    if not isinstance(method, Fusion) or config.fusion.cues:
+    if not isinstance(method, Fusion) or changes.get("fusion.cues"):
         sensor_weights(method.needs, config)
         return config
     for cue, part in method.methods.items():
@@ -226,6 +239,16 @@ def _new_config(name: str, changes: dict[str, Any]) -> ConfigDict:
             sensor_weights(part.needs, config)
         except Unavailable as error:
             log.warning("%s: the %s cue steps aside: %s", name, cue, error)
-            others = tuple(other for other in config.fusion.cues or method.methods if other != cue)
+            others = tuple(other for other in config.fusion.cues if other != cue)
             config = override(config, {"fusion.cues": others})
     return config
+
+
+def _warn_of_lacking_cues(name: str, normal: Normal, changes: dict[str, Any]) -> None:
+    """A camera keeps the cues of its first start, which may have had no network."""
+    wanted = load_config(None, changes)
+    if wanted.method == normal.config.method == FUSION:
+        kept = {cue.name for cue in cue_choices(normal.config)}
+        for cue in (cue.name for cue in cue_choices(wanted) if cue.name not in kept):
+            advice = f"to learn it anew with that cue, stop and delete {normal.folder}"
+            log.warning("%s is watched without the %s cue; %s", name, cue, advice)

@@ -14,6 +14,7 @@ from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError, some
 from vadjax.core.footage import Footage
 from vadjax.core.storage import write_json
+from vadjax.datasets.settings import ignored_areas
 from vadjax.methods import build_method
 from vadjax.methods.interface import Method
 from vadjax.runs import folder as runs
@@ -133,7 +134,7 @@ def _training_footage(normal: Normal, model: Model) -> list[Footage]:
 
 
 def _loaded(normal: Normal, paths: Sequence[Path], method: Method) -> list[Footage]:
-    like = Clip("", 1.0, (1, 1), normal.scene, ignore=normal.config.data.ignore)
+    like = Clip("", 1.0, (1, 1), normal.scene, ignore=ignored_areas(normal.config))
     return [load_footage(path, like, sensors_for(method.needs)) for path in paths]
 
 

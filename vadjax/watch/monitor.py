@@ -32,6 +32,12 @@ _OTHER_SCENE = "This does not look like the scene that was learnt, so its scores
 _WARM_UP_FRAMES = 60
 
 
+class _Scorer(Scorer):
+    @property
+    def stirring(self) -> bool:
+        return any((found.regions.score >= self._threshold).any() for found in self._findings)
+
+
 class Monitor:
     """Measures at training's size and rate, and tells its sinks in the source's own terms.
 
@@ -51,7 +57,7 @@ class Monitor:
         # Where a cue watches the camera itself, a later change of view is its event.
         most = _STRANGE_LOOKS if any(cue.mutes for cue in model.cues.values()) else math.inf
         self._scene_check = SceneCheck(clip.name, scene.views if scene else np.zeros(0), most)
-        self._scorer = Scorer(model, self._clip)
+        self._scorer = _Scorer(model, self._clip)
         pause = AlarmRule.at(model.config, clip.fps).pause_seconds(clip.fps)
         self._finder = EventFinder(model.cues, model.scene(clip.scene).threshold, pause)
         late = self._scorer.delay
@@ -67,6 +73,11 @@ class Monitor:
     def event(self) -> Event | None:
         """The latest alarm that is going on, if there is one."""
         return next(reversed(self._finder.open), None)
+
+    @property
+    def stirring(self) -> bool:
+        """Whether an alarm may be about to start: a frame that has no result yet scores high."""
+        return self._scorer.stirring and not self.event
 
     def read(self, keep: bool = False) -> None:
         """Goes through a stored clip. With `keep`, its measurements stay in the cache."""

@@ -42,7 +42,9 @@ class Notifier:
             if self._try(title, body, picture if tries % 4 < 3 else None):
                 if self.failing:
                     log.info("%s works again", self.name)
-                self.failing = False
+                if lost := self.outbox.dropped:
+                    log.warning("%s has missed %d messages; see the report", self.name, lost)
+                self.failing, self.outbox.dropped = False, 0
                 return
             if not self.failing:
                 log.warning("%s cannot be reached, or refuses; trying again", self.name)

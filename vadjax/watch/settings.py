@@ -1,20 +1,18 @@
 """The TOML file of cameras. No message here holds an address, as it may hold a password."""
 
 import math
-import os
 import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, get_args, get_origin
-from urllib.parse import quote
 
 from vadjax.config.loading import flatten
 from vadjax.core.errors import InputError, suggestion
 from vadjax.core.storage import user_path
 from vadjax.video.connection import ANY_CERTIFICATE
-from vadjax.video.live import check_address
+from vadjax.video.live import check_address, filled
 
 _WORDS = {str: "text", float: "a number above 0", list: "a list", dict: "a table"}
 _MOST = {"learn_minutes": 60, "fps": 1000}
@@ -55,7 +53,7 @@ def read_settings(path: Path) -> Settings:
     if len({name.lower() for name in table["cameras"]}) < len(table["cameras"]):
         raise InputError(f"{path}: two cameras' names differ only in case; rename one")
     cameras = {name: _camera(name, own, path.parent) for name, own in table["cameras"].items()}
-    notify = [_filled(str(address), "notify") for address in table.get("notify", [])]
+    notify = [filled(str(address), "notify") for address in table.get("notify", [])]
     return replace(Settings(**table), cameras=cameras, notify=notify)
 
 
@@ -73,13 +71,15 @@ def _camera(name: str, table: Any, folder: Path) -> CameraSettings:
     for key in ("learn_minutes", "keep_learning_hours", "config"):
         if key in table and "workdir" in table:
             raise InputError(f"{where}: {key} is for a camera with no workdir; remove one")
+    if "scene" in table and "workdir" not in table:
+        raise InputError(f"{where}: scene names a camera of a run, so it needs a workdir")
     if {"threshold", "false_alarms_per_hour"} <= table.keys():
         raise InputError(f"{where}: give threshold or false_alarms_per_hour, not both")
     for key in ("workdir", "certificate"):
         if key in table and (key, table[key]) != ("certificate", ANY_CERTIFICATE):
             table[key] = str(user_path(folder / Path(table[key]).expanduser()))
     camera = CameraSettings(**table)
-    camera = replace(camera, url=_filled(camera.url, where), config=flatten(camera.config))
+    camera = replace(camera, url=filled(camera.url, where), config=flatten(camera.config))
     check_address(camera.url, camera.certificate, where)
     return camera
 
@@ -101,16 +101,3 @@ def _check(kind: type, table: Mapping[str, Any], where: str) -> None:
         if not fits:
             most = f", and at most {_MOST[key]}" if key in _MOST else ""
             raise InputError(f"{where}: {key} must be {_WORDS[wanted]}{most}")
-
-
-def _filled(address: str, where: str) -> str:
-    """With `${NAME}` from the environment. A password may have any characters."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise InputError(f"{where}: the environment has no variable {match[1]}; set it")
-        login = "://" in address[: match.start()] and re.match(r"[^/]*@", address[match.end() :])
-        # One variable may hold "user:password".
-        return quote(os.environ[match[1]], safe=":") if login else os.environ[match[1]]
-
-    return re.sub(r"\$\{(\w+)\}", value, address)

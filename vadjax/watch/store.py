@@ -98,7 +98,7 @@ class Store:
         for row in self.run("select id, camera from events where ended is null or clip is null"):
             self.note_files(row["camera"], row["id"])
         self.run("update events set ended = started where ended is null")
-        for path in self.out.glob(f"cameras/*/events/.partial-{'[0-9a-f]' * 32}.*"):
+        for path in self.out.glob(f"cameras/*/*/.partial-{'[0-9a-f]' * 32}.*"):
             path.unlink()
 
     def prune(self, days: float, gigabytes: float) -> None:

@@ -15,7 +15,7 @@ from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.loop import Scored
 from vadjax.video.connection import Address, Connection, Lost
 from vadjax.video.frame import Frame
-from vadjax.video.live import LiveSource
+from vadjax.video.live import LiveSource, filled
 from vadjax.video.sizes import check_size, reduced_size
 from vadjax.watch.console import printing, stopping
 from vadjax.watch.detection import Setup
@@ -79,7 +79,7 @@ def detect_live(
 ) -> int:
     """Prints events as JSON lines until the source ends or is stopped. Returns 1 if it is lost."""
     clip, stop, outages = setup.clip("the source"), threading.Event(), list[Lost]()
-    address = Address(url, clip.fps, setup.fps is not None, certificate)
+    address = Address(filled(url, clip.name), clip.fps, setup.fps is not None, certificate)
     source = LiveSource(address, clip.name, stop, clip.ignore)
     warm_up(setup.model, clip)
 

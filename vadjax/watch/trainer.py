@@ -77,8 +77,9 @@ class Trainer:
         try:
             camera.adopt(run, urgent)
         except Exception as error:
-            self._broken.add(run)
-            self._failed(camera, str(error))
+            if run == camera.normal.run():  # Otherwise a newer one has just replaced it.
+                self._broken.add(run)
+                self._failed(camera, str(error))
             return
         log.info("%s: %s", camera.name, "learnt, and watching" if first else "has learnt more")
         self._journal.mended(camera.name, _LEARNING)
