@@ -11,6 +11,7 @@ COMMANDS = {
     "watch": "watch cameras for weeks: keep their events, and send messages",
     "dismiss": "tell a watched camera that an event was nothing",
     "evaluate": "measure a run, or anyone's predictions, against a benchmark",
+    "compare": "set runs, sweeps or predictions side by side, with intervals",
     "extract": "turn videos into tracks ahead of training",
     "sweep": "train several seeds or models, and compare them with the paper",
 }

@@ -79,6 +79,17 @@ class Parser(argparse.ArgumentParser):
             "--anonymize", action="store_true", help="draw silhouettes only, and no camera pixels"
         )
 
+    def add_score_flags(self) -> None:
+        add = self.add_argument
+        add("--min-max", action="store_true", help="stretch each clip's scores to run from 0 to 1")
+        add(
+            "--skip-first",
+            type=int,
+            default=0,
+            metavar="N",
+            help="leave out each clip's first N frames, which then need no score",
+        )
+
     def add_shard_flag(self) -> None:
         self.add_argument(
             "--shard", type=_shard, default=(0, 1), metavar="I/N", help="every N-th clip, from I"

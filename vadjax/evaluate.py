@@ -2,48 +2,67 @@
 
 Examples:
   vadjax evaluate --workdir=runs/tae_avenue
+  vadjax evaluate --workdir=runs/tae_avenue --config.score.smoothing=1 --min-max
   vadjax evaluate --workdir=out --predictions=theirs --config.data.name=shanghaitech
-In a run's folder, the metrics of --predictions=P go to evaluations/P/metrics.json.
+With --predictions or another treatment of its scores, a run keeps its own metrics.json, and the
+new one goes under evaluations/.
 """
 
 import argparse
 import sys
 from collections.abc import Sequence
 
-from vadjax.cli import Parser, config_from, run_command
+from vadjax.cli import Parser, run_command
 from vadjax.core.errors import InputError
 from vadjax.core.storage import user_path
 
 
+def _treatments(flags: argparse.Namespace) -> list[str]:
+    """Those that are asked for, as words for a folder's name."""
+    smoothing = flags.overrides.get("score.smoothing")
+    words = {
+        f"skip-first-{flags.skip_first}": flags.skip_first,
+        "higher-is-normal": flags.higher_is_normal,
+        f"smoothing-{smoothing}": smoothing is not None,
+        "min-max": flags.min_max,
+    }
+    return [word for word, asked in words.items() if asked]
+
+
 def _evaluate_predictions(flags: argparse.Namespace) -> None:
-    from vadjax.config import override
-    from vadjax.evaluation.benchmarking import evaluate_predictions
+    from vadjax.evaluation.api import evaluate_scores
+    from vadjax.evaluation.benchmarking import publish
     from vadjax.runs import folder as runs
 
-    is_run = (flags.workdir / runs.CONFIG).exists()
-    stored = is_run and not flags.config
-    config = (
-        override(runs.read_config(flags.workdir), flags.overrides) if stored else config_from(flags)
-    )
-    for name in flags.overrides:
-        if name == "data.ignore" or not name.startswith(("data.", "score.smoothing")):
-            raise InputError(f"config.{name} does not apply to --predictions; leave it out")
-    # A run's own metrics.json stays.
-    out = flags.workdir / "evaluations" / flags.predictions.stem if is_run else flags.workdir
+    out, config = flags.workdir, flags.config
+    if (flags.workdir / runs.CONFIG).exists() or not flags.predictions:
+        name = flags.predictions.stem if flags.predictions else "_".join(_treatments(flags))
+        out, config = out / "evaluations" / name, config or runs.read_config(flags.workdir)
     with runs.locked(flags.workdir):
-        evaluate_predictions(config, flags.predictions, out, "score.smoothing" in flags.overrides)
+        metrics = evaluate_scores(
+            flags.predictions or flags.workdir,
+            flags.overrides,
+            config=config,
+            min_max=flags.min_max,
+            higher_is_normal=flags.higher_is_normal,
+            skip_first=flags.skip_first,
+        )
+        publish(metrics, out)
 
 
 def _evaluate(flags: argparse.Namespace) -> None:
     from vadjax.evaluation.benchmarking import evaluate_run
     from vadjax.runs import folder as runs
 
-    if flags.predictions:
+    if flags.predictions or _treatments(flags):
         _evaluate_predictions(flags)
         return
     movable = ("data.", "extract.dir", "extract.device")
     if flags.config or not all(name.startswith(movable) for name in flags.overrides):
-        raise InputError("a run keeps its own config; only --config.data.* can be changed here")
+        raise InputError(
+            "a run keeps its own config; only --config.data.* and --config.score.smoothing "
+            "can be changed here"
+        )
     model = runs.load_model(flags.workdir)
     with runs.locked(flags.workdir):
         evaluate_run(model, flags.overrides, flags.workdir, flags.report)
@@ -52,9 +71,9 @@ def _evaluate(flags: argparse.Namespace) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("evaluate", __doc__)
     parser.add_argument("--workdir", type=user_path, required=True, help="gets metrics.json")
-    parser.add_argument(
-        "--predictions", type=user_path, help="a folder of <clip>.txt boxes or <clip>.npy scores"
-    )
+    parser.add_argument("--predictions", type=user_path, help="a file or folder of scores or boxes")
+    parser.add_argument("--higher-is-normal", action="store_true", help="negate those scores")
+    parser.add_score_flags()
     parser.add_report_flags()
     return run_command(parser, _evaluate, argv)
 

@@ -9,7 +9,7 @@ from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError
 from vadjax.datasets import Dataset
 from vadjax.datasets.labels import make_truth
-from vadjax.evaluation.predictions import Prediction, read_predictions, write_predictions
+from vadjax.evaluation.predictions import Prediction, Treatment, read_predictions, write_predictions
 from vadjax.evaluation.protocol import check_length, curves, evaluate
 from vadjax.regions import Heat, Regions
 
@@ -114,7 +114,7 @@ def test_our_files_give_the_same_metrics(dataset, tmp_path):
     }
     for name, found in predictions.items():
         write_predictions(tmp_path, name, found)
-    again, protocol = read_predictions(tmp_path, dataset, smoothing_seconds=5)
+    again, protocol = read_predictions(tmp_path, dataset, box_smoothing=5)
     assert evaluate(dataset, again, protocol) == evaluate(dataset, predictions, protocol)
     np.testing.assert_array_equal(again["a"].regions.box, predictions["a"].regions.box)
 
@@ -148,7 +148,7 @@ def test_scores_are_smoothed_on_request_and_a_runs_only_once(dataset, tmp_path):
     write_predictions(tmp_path / "ours", "a", found)
     np.savez(tmp_path / "theirs.npz", a=found.raw)
     for source in ("ours", "theirs.npz"):
-        again, protocol = read_predictions(tmp_path / source, dataset, 0.2, smooth_scores=True)
+        again, protocol = read_predictions(tmp_path / source, dataset, 5, Treatment(smoothing=0.2))
         np.testing.assert_allclose(again["a"].score, metrics.smooth(found.raw, 2), rtol=1e-6)
         assert protocol["smoothing"] == "Gaussian of 0.2 s"
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.datasets.trees import load
-from vadjax import metrics
+from vadjax import evaluate_scores
 from vadjax.evaluation.predictions import read_predictions
 from vadjax.evaluation.protocol import evaluate
 
@@ -40,5 +40,6 @@ def test_ammcnet_has_its_published_auc(data_root):
     )
     normality = 0.96 * psnr + 0.04 * (1 - commit)
     normality[1:] = 0.35 * normality[:-1] + 0.65 * normality[1:]
-    labels = np.concatenate([clip.labels[4:] for clip in truth.values()])
-    assert metrics.auc(labels, -normality) == pytest.approx(0.86566, abs=1e-5)
+    settings = {"data.name": "avenue", "data.labels": "intervals"}
+    result = evaluate_scores(normality, settings, skip_first=4, higher_is_normal=True)
+    assert result["auc"] == pytest.approx(0.86566, abs=1e-5)

@@ -1,4 +1,4 @@
-"""A trained model, or anyone's predictions, against a data set's labels."""
+"""A trained model against a data set's labels."""
 
 import logging
 import shlex
@@ -15,8 +15,8 @@ from vadjax.config.loading import anchored
 from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError
 from vadjax.core.storage import write_json
-from vadjax.datasets import Dataset, load_dataset
-from vadjax.evaluation.predictions import Prediction, read_predictions, write_predictions
+from vadjax.datasets import Dataset
+from vadjax.evaluation.predictions import PREDICTIONS, Predicted, Prediction, write_predictions
 from vadjax.evaluation.protocol import check_length, curves, evaluate
 from vadjax.methods import Method
 from vadjax.metrics.events import Alarms
@@ -85,8 +85,12 @@ def fit_and_evaluate(
 
 def measure_model(model: Model, dataset: Dataset) -> dict[str, Any]:
     """The metrics alone."""
+    return evaluate(dataset, *predict(model, dataset))
+
+
+def predict(model: Model, dataset: Dataset) -> Predicted:
     predictions = {clip.name: _predict(model, dataset, clip) for clip in _tested(model, dataset)}
-    return evaluate(dataset, predictions, _protocol(model))
+    return predictions, _protocol(model)
 
 
 def evaluate_model(
@@ -98,9 +102,9 @@ def evaluate_model(
         with ClipResults(workdir / "results", model, clip, options) as results:
             predictions[clip.name] = _predict(model, dataset, clip, results)
             results.truth = dataset.truth[clip.name].labels
-        write_predictions(workdir / "predictions", clip.name, predictions[clip.name])
+        write_predictions(workdir / PREDICTIONS, clip.name, predictions[clip.name])
     metrics = evaluate(dataset, predictions, _protocol(model))
-    _publish(metrics, workdir)
+    publish(metrics, workdir)
     folders = [workdir / "results" / name for name in predictions]
     write_page(workdir, folders, model, Benchmark(metrics, curves(dataset, predictions)))
     return metrics
@@ -114,17 +118,6 @@ def evaluate_run(
     if bool(config.data.tracks) != bool(model.config.data.tracks):
         raise InputError("a run is tested on tracks from the same source as it learnt from")
     return evaluate_model(replace(model, config=config), open_dataset(config), workdir, options)
-
-
-def evaluate_predictions(
-    config: ConfigDict, source: Path, workdir: Path, smooth_scores: bool = False
-) -> dict[str, Any]:
-    dataset = load_dataset(config)
-    found, protocol = read_predictions(source, dataset, config.score.smoothing, smooth_scores)
-    log.info("Frame scores: %s; smoothing: %s", protocol["frame_scores"], protocol["smoothing"])
-    metrics = evaluate(dataset, found, protocol)
-    _publish(metrics, workdir)
-    return metrics
 
 
 def _tested(model: Model, dataset: Dataset) -> Iterable[Clip]:
@@ -151,6 +144,7 @@ def _protocol(model: Model) -> dict[str, Any]:
     scale = "tail probabilities on held-out normal footage" if config.score.tails else "raw"
     return {
         "method": config.method,
+        "frame_scores": "as the run made them",
         "smoothing": f"Gaussian of {config.score.smoothing:g} s",
         "scaling": f"{scale}; {said['by_clip']}",
         "extractor": said["extractor"],
@@ -160,9 +154,15 @@ def _protocol(model: Model) -> dict[str, Any]:
     }
 
 
-def _publish(metrics: dict[str, Any], workdir: Path) -> None:
+def publish(metrics: dict[str, Any], workdir: Path) -> None:
     write_json(workdir / "metrics.json", metrics)
     protocol = metrics["protocol"]
+    if "left_out" in protocol:
+        log.info(
+            "Frame scores: %(frame_scores)s; smoothing: %(smoothing)s; scaling: %(scaling)s; "
+            "left out: %(left_out)s",
+            protocol,
+        )
     kinds = [kind for kind in ("synthetic", "partial") if protocol[kind]]
     title = protocol["dataset"] + (f" ({', '.join(kinds)} data)" if kinds else "")
     for name, part in ((title, metrics), ("human-related subset", metrics["hr"])):

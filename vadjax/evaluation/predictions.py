@@ -1,44 +1,76 @@
-"""Scores and boxes on disk, in the field's formats: ours, and anyone's."""
+"""What was found in each clip: saved by a run, or made from anyone's scores and boxes."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from vadjax.config.detector import RANGES
 from vadjax.core.errors import InputError, some
-from vadjax.core.storage import atomic, user_path
+from vadjax.core.storage import atomic
 from vadjax.datasets.dataset import Dataset
-from vadjax.datasets.inputs import folded
-from vadjax.datasets.labels import check_boxes, read_array
 from vadjax.datasets.layout import files_in
 from vadjax.datasets.masks import read_npz
+from vadjax.evaluation.dumps import Dump, Series, lacking, read_boxes, read_dump, series
 from vadjax.metrics.events import Alarms
-from vadjax.metrics.frames import floor_under, frame_scores, smooth
+from vadjax.metrics.frames import floor_under, frame_scores, min_max, smooth
 from vadjax.regions import Heat, Regions
-from vadjax.tables import read_table
-from vadjax.tracks.columns import meaning_of
 
-COLUMNS = ("frame", "x_min", "y_min", "x_max", "y_max", "score")
-# The subfolder for what the field's formats cannot hold: unsmoothed scores and heat.
+PREDICTIONS = "predictions"  # A run's folder of them.
+# The subfolder for what the field's formats cannot hold: unsmoothed scores, times and heat.
 DETAILS = "details"
 
 
 class Prediction(NamedTuple):
-    """What was found in one clip: `score` is the smoothed form of `raw`."""
+    """What was found in one clip: `score` is the smoothed form of `raw`.
+
+    The frames before `first` do not count, and their scores mean nothing.
+    """
 
     score: Float[np.ndarray, " frame"]
     raw: Float[np.ndarray, " frame"]
     regions: Regions | None = None
     heat: Heat | None = None
     alarms: Alarms | None = None
+    first: int = 0
+
+
+# The predictions by clip, and the entries of `protocol` that say how they were made.
+Predicted = tuple[dict[str, Prediction], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What is done to scores before they are measured, in this order.
+
+    Attributes:
+        skip_first: The frames at the start of each clip that do not count, and need no score.
+        smoothing: A Gaussian's sigma in seconds, for the unsmoothed scores; None adds none.
+        min_max: Whether each clip's frame scores are stretched to run from 0 to 1.
+    """
+
+    skip_first: int = 0
+    higher_is_normal: bool = False
+    smoothing: float | None = None
+    min_max: bool = False
+
+    def __post_init__(self) -> None:
+        least, most = RANGES["score.smoothing"]
+        if not least <= (self.smoothing or 0) <= most:
+            raise InputError(f"smoothing is {least} to {most} seconds, not {self.smoothing}")
+        if not isinstance(self.skip_first, int | np.integer) or self.skip_first < 0:
+            raise InputError(f"--skip-first takes a whole number from 0, not {self.skip_first}")
+
+
+UNTREATED = Treatment()
 
 
 def write_predictions(folder: Path, name: str, prediction: Prediction) -> None:
     """Writes `<name>.txt`, `details/<name>.npz` and, last, `<name>.npy`."""
-    score, raw, regions, heat, _ = prediction
+    score, raw, regions, heat, alarms, _ = prediction
     (folder / f"{name}.npy").unlink(missing_ok=True)
     if regions is None:
         (folder / f"{name}.txt").unlink(missing_ok=True)
@@ -48,127 +80,124 @@ def write_predictions(folder: Path, name: str, prediction: Prediction) -> None:
         with atomic(folder / f"{name}.txt") as partial:
             np.savetxt(partial, rows, f"%d,%.9g,%.9g,%.9g,%.9g,%.{digits}g")
     heat = Heat.empty() if heat is None else heat
+    timed: dict[str, Any] = {"time": alarms.time} if alarms else {}
     with atomic(folder / DETAILS / f"{name}.npz") as partial:
-        np.savez_compressed(partial, raw=raw, heat_frame=heat.frame, heat_score=heat.score)
+        np.savez_compressed(partial, raw=raw, heat_frame=heat.frame, heat_score=heat.score, **timed)
     with atomic(folder / f"{name}.npy") as partial:
         np.save(partial, score)
 
 
 def read_predictions(
-    folder: Path, dataset: Dataset, smoothing_seconds: float, smooth_scores: bool = False
-) -> tuple[dict[str, Prediction], dict[str, Any]]:
-    """The predictions by clip, and the entries of `protocol` that say what was done to them.
-
-    `folder` holds `<clip>.npy` scores, `<clip>.txt` boxes or both, or is one `.npz` file with an
-    array of scores for each clip. Scores are taken as they are, unless `smooth_scores`. Without
-    them, they come from the boxes, and are smoothed.
-    """
-    folder = user_path(folder)
-    scores = {
-        name: _checked_scores(array, source, dataset.truth[name].frames)
-        for name, (source, array) in _by_clip(_score_arrays(folder), dataset, folder).items()
-    }
-    boxes = {
-        name: _read_boxes(path, dataset.truth[name].frames)
-        for name, path in _by_clip(files_in(folder, ".txt", ".csv"), dataset, folder).items()
-    }
-    if not scores and not boxes:
-        raise InputError(f"{folder} holds no <clip>.txt or <clip>.npy for a labelled clip")
-    if scores and (unscored := [name for name in boxes if name not in scores]):
-        raise InputError(f"{folder} has .npy scores for some clips, but not for {some(unscored)}")
-    if boxes and (unboxed := [name for name in scores if name not in boxes]):
+    dump: Dump, dataset: Dataset, box_smoothing: float, treatment: Treatment = UNTREATED
+) -> Predicted:
+    """Where there are boxes alone, frame scores are made from them, and smoothed by default."""
+    where = str(dump) if isinstance(dump, Path) else "the predictions"
+    scores, tables = read_dump(dump, dataset, treatment.skip_first)
+    if not scores and not tables:
+        raise InputError(f"{where} holds no scores or boxes for a labelled clip")
+    if scores and (unscored := [name for name in tables if name not in scores]):
+        raise InputError(f"{where} has scores for some clips, but not for {some(unscored)}")
+    if tables and (unboxed := [name for name in scores if name not in tables]):
         raise InputError(
-            f"{folder} has boxes for some clips, but not for {some(unboxed)}; "
+            f"{where} has boxes for some clips, but not for {some(unboxed)}; "
             "add an empty .txt file for a clip with no detections"
         )
-    details = files_in(folder / DETAILS, ".npz") if scores else {}
+    saved = files_in(dump / DETAILS, ".npz") if scores and isinstance(dump, Path) else {}
+    details = {name: _read_details(saved[name]) for name in scores if name in saved}
+    if details and treatment.higher_is_normal:
+        raise InputError(f"{where} is a run's, whose higher scores are never the normal ones")
+    for name, given in scores.items():
+        if (time := details.get(name, {}).get("time", given.time)) is not None:
+            dataset.truth[name] = dataset.truth[name].timed(time)
+
+    sign = -1 if treatment.higher_is_normal else 1
+    boxes = {name: read_boxes(table, dataset.truth[name].frames) for name, table in tables.items()}
+    boxes = {name: replace(regions, score=sign * regions.score) for name, regions in boxes.items()}
     if scores:
-        predictions = {
-            name: _with_details(Prediction(score, score, boxes.get(name)), details.get(name))
-            for name, score in scores.items()
-        }
-        origin = "as a run of vadjax saved them" if details else "as given"
+        _require_equal_lack(scores, dataset, treatment.skip_first)
+        predictions, origin = {}, "as a run of vadjax saved them" if details else "as given"
+        for name, given in scores.items():
+            frames = dataset.truth[name].frames
+            score, first = _padded(given, frames, treatment.skip_first)
+            found = Prediction(sign * score, sign * score, boxes.get(name), first=first)
+            if arrays := details.get(name):
+                raw, _ = _padded(series(arrays["raw"], str(saved[name])), frames, 0)
+                heat = Heat(arrays["heat_frame"], arrays["heat_score"])
+                found = found._replace(raw=raw, heat=heat)
+            predictions[name] = found
     else:
         predictions, origin = _from_boxes(boxes, dataset)
+        if treatment.smoothing is None:
+            treatment = replace(treatment, smoothing=box_smoothing)
     protocol: dict[str, Any] = {
         "frame_scores": origin,
         "smoothing": "the run's own" if details else "none added",
         "scaling": "none added",
     }
-    if smooth_scores or not scores:
-        rates = {clip.name: clip.fps for clip in dataset.test}
-        for name, found in predictions.items():
-            sigma = smoothing_seconds * rates.get(name, dataset.fps)
-            predictions[name] = found._replace(score=smooth(found.raw, sigma))
-        protocol["smoothing"] = f"Gaussian of {smoothing_seconds:g} s"
-    if details:
-        return predictions, protocol
-    # Which videos are at hand says nothing about predictions that were made elsewhere.
-    return predictions, protocol | {"partial": len(predictions) < dataset.test_clips, "notes": []}
+    if not details:
+        protocol["negated"] = bool(treatment.higher_is_normal)
+        # Which videos are at hand says nothing about predictions that were made elsewhere.
+        protocol |= {"partial": len(predictions) < dataset.test_clips, "notes": []}
+    return treated((predictions, protocol), dataset, treatment)
 
 
-def _score_arrays(folder: Path) -> dict[str, tuple[str, np.ndarray]]:
-    if folder.is_dir():
-        return {name: (str(p), read_array(p)) for name, p in files_in(folder, ".npy").items()}
-    if not folder.exists():
-        raise InputError(f"{folder} does not exist")
-    return {name: (f"{name} in {folder}", array) for name, array in read_npz(folder).items()}
+def treated(predicted: Predicted, dataset: Dataset, treatment: Treatment) -> Predicted:
+    """Skips, smooths and stretches scores that are already higher for anomalies."""
+    rates, predictions = {clip.name: clip.fps for clip in dataset.test}, {}
+    for name, found in predicted[0].items():
+        first = max(found.first, int(treatment.skip_first))
+        if first >= len(found.score):
+            raise InputError(f"--skip-first={first} leaves no frame of clip {name}")
+        score, raw = found.score[first:], found.raw[first:]
+        if treatment.smoothing is not None:
+            score = smooth(raw, treatment.smoothing * rates.get(name, dataset.fps))
+        if treatment.min_max:
+            score, raw = min_max(score), min_max(raw)
+        score, raw = (np.pad(part, (first, 0)) for part in (score, raw))
+        predictions[name] = found._replace(score=score, raw=raw, first=first)
+    protocol = predicted[1] | {"left_out": left_out(predictions)}
+    if treatment.smoothing is not None:
+        protocol["smoothing"] = f"Gaussian of {treatment.smoothing:g} s"
+    if treatment.min_max:
+        protocol["scaling"] = "min-max of each clip's frame scores, after any smoothing"
+    return predictions, protocol
 
 
-def _by_clip(files: Mapping[str, Any], dataset: Dataset, folder: Path) -> dict[str, Any]:
-    """Keys the files by the clips' own names, less those of clips that have no labels."""
-    if not dataset.truth:
-        raise InputError(f"data set {dataset.name} has no labels here; see --config.data.name")
-    names = {folded(name): name for name in [*dataset.truth, *(c.name for c in dataset.test)]}
-    if strays := [name for name in files if folded(name) not in names]:
+def left_out(predictions: Mapping[str, Prediction]) -> str:
+    firsts = sorted({found.first for found in predictions.values()})
+    count = f"{firsts[0]} to {firsts[-1]}" if firsts[1:] else str(firsts[0])
+    return f"the first {count} of each clip's frames" if firsts[-1] else "no frames"
+
+
+def _require_equal_lack(scores: Mapping[str, Series], dataset: Dataset, may_lack: int) -> None:
+    """Bare arrays that lack different numbers of frames are more likely of other clips."""
+    bare = {
+        lacking(given, dataset.truth[name].frames, may_lack): given.origin
+        for name, given in scores.items()
+        if given.start is None
+    }
+    if len(bare) > 1:
+        (few, one), (more, other), *_ = sorted(bare.items())
+        raise InputError(f"{one} lacks {few} frames, but {other} {more}; all must lack the same")
+
+
+def _padded(given: Series, frames: int, skipped: int) -> tuple[Float[np.ndarray, " frame"], int]:
+    """A score for every frame, and the first frame that counts."""
+    missing = lacking(given, frames, skipped)
+    first, score = max(missing, skipped), np.pad(given.values, (missing, 0))
+    score[:first] = 0
+    if not np.isfinite(score).all():
         raise InputError(
-            f"{folder}: {strays[0]} matches no test clip of {dataset.name}, "
-            f"whose clips are {some(list(dataset.truth), 3)}"
+            f"{given.origin} is NaN or infinite at frame {np.isfinite(score).argmin()}"
         )
-    matched = {names[folded(name)]: file for name, file in files.items()}
-    if len(matched) < len(files):
-        raise InputError(f"{folder} has two files for one clip, which differ in letter case alone")
-    return {name: matched[name] for name in dataset.truth if name in matched}
+    return score, first
 
 
-def _checked_scores(array: np.ndarray, source: str, frames: int) -> Float[np.ndarray, " frame"]:
-    if array.dtype.kind not in "biuf" or array.size != max(array.shape, default=1):
-        raise InputError(f"{source} is {array.dtype} of shape {array.shape}, not a score a frame")
-    if array.size != frames:
-        raise InputError(f"{source} has {array.size} scores, but the clip has {frames} labels")
-    scores = np.array(array, float).ravel()
-    if not np.isfinite(scores).all():
-        raise InputError(f"{source} is NaN or infinite at frame {np.isfinite(scores).argmin()}")
-    return scores
-
-
-def _read_boxes(path: Path, frames: int) -> Regions:
-    table = read_table(path)
-    # A header may give the corners other names, and the columns another order.
-    header = ["score" if name.lower() == "score" else meaning_of(name) for name in table.header]
-    if {"width", "centre_x"} & set(header) and "right" not in header:
-        raise InputError(f"{path}: boxes are two corners, not a width and a height")
-    meanings = ("frame", "left", "top", "right", "bottom", "score" if "score" in header else "flag")
-    named = set(meanings) <= set(header)
-    rows = table.numbers(list(map(header.index, meanings)) if named else table.positions(COLUMNS))
-    if not table.header and len(table.first_fields()) > len(COLUMNS):
-        raise table.error(0, f"the columns must be {','.join(COLUMNS)}, or named in a header")
-    if rows[:, 1:5].any() and rows[:, 1:5].max() <= 1.5:
-        raise InputError(f"{path}: boxes are in pixels, not shares of the frame")
-    check_boxes(table, rows[:, 0], rows[:, 1:5], frames)
-    rows = rows[np.argsort(rows[:, 0], kind="stable")]
-    # Scores keep their precision: rounding them would make ties.
-    return replace(Regions.of(rows[:, 0], rows[:, 1:5], 0, ""), score=rows[:, 5])
-
-
-def _with_details(prediction: Prediction, path: Path | None) -> Prediction:
-    if path is None:
-        return prediction
+def _read_details(path: Path) -> dict[str, np.ndarray]:
     arrays = read_npz(path)
-    if set(arrays) != {"raw", "heat_frame", "heat_score"}:
+    if set(arrays) - {"time"} != {"raw", "heat_frame", "heat_score"}:
         raise InputError(f"{path} was not written by vadjax; move it out of {path.parent}")
-    raw = _checked_scores(arrays["raw"], str(path), len(prediction.score))
-    return prediction._replace(raw=raw, heat=Heat(arrays["heat_frame"], arrays["heat_score"]))
+    return arrays
 
 
 def _from_boxes(

@@ -1,9 +1,10 @@
 """Predictions against a data set's truth: the content of metrics.json, and its curves."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -12,9 +13,13 @@ from vadjax import metrics
 from vadjax.core.errors import InputError
 from vadjax.datasets.dataset import Dataset, Truth
 from vadjax.evaluation.predictions import Prediction
-from vadjax.metrics import Curve, Masks, PixelScores, TrueRegions, bootstrap
+from vadjax.metrics import Curve, Masks, Matches, PixelScores, TrueRegions, bootstrap
 from vadjax.metrics.events import event_metrics, tally
 from vadjax.regions import Heat, Regions
+
+log = logging.getLogger(__name__)
+
+SUSPECT_AUC = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,10 @@ class _Case:
     prediction: Prediction
     size: tuple[int, int] | None
     official_size: tuple[int, int] | None
+
+    @cached_property
+    def counted(self) -> Bool[np.ndarray, " frame"]:
+        return self.truth.counted & (np.arange(self.truth.frames) >= self.prediction.first)
 
     @cached_property
     def masks(self) -> Masks | None:
@@ -62,6 +71,13 @@ class _Case:
 _Selection = Sequence[tuple[_Case, Bool[np.ndarray, " frame"]]]
 
 
+class Resampled(NamedTuple):
+    """By metric: its value in each draw, and how many clips its interval rests on."""
+
+    drawn: dict[str, bootstrap.Drawn]
+    clips: dict[str, int]
+
+
 def check_length(dataset: Dataset, clip_name: str, frames: int) -> None:
     """Refuses a test clip whose labels, if it has any, are for another number of frames."""
     truth = dataset.truth.get(clip_name)
@@ -85,13 +101,8 @@ def evaluate(
         name: _auc(case.truth.labels[keep], case.prediction.score[keep])
         for name, (case, keep) in zip(cases, _whole(cases), strict=True)
     }
-    human = [
-        (case, case.truth.keep)
-        for case in cases.values()
-        if case.truth.keep is not None and case.truth.keep.any()
-    ]
-    complete = human and all(case.truth.keep is not None for case in cases.values())
-    result["hr"] = _metrics(human) if complete else None
+    human = [(case, keep) for case, keep in _human(cases) if keep.any()]
+    result["hr"] = _metrics(human) if human else None
     if tallies := [
         tally(case.truth.spans, case.prediction.alarms, clip.fps)
         for clip in dataset.test
@@ -105,20 +116,77 @@ def evaluate(
     result["protocol"] = stated | {
         "partial": stated["partial"] or bool(missing),
         **_rules(list(cases.values()), result),
+        **hint(result["auc"], stated),
         "evaluated_clips": list(cases),
         "missing_clips": missing,
     }
     return result
 
 
+def hint(auc: float | None, protocol: Mapping[str, Any], name: str = "") -> dict[str, str]:
+    """For an AUC far under chance, logs the likely cause, and gives it as an entry of `protocol`."""
+    if auc is None or auc >= SUSPECT_AUC:
+        return {}
+    flag = "--higher-is-normal" + " for it" * bool(name)
+    remedy = {
+        None: "check that the training footage is normal, and that the labels are of these clips",
+        False: f"if higher scores are the normal ones, give {flag}",
+        True: f"try without {flag}",
+    }[protocol.get("negated")]
+    whose = f" of {name}" if name else ""
+    log.warning("%s", text := f"the AUC{whose} is {100 * auc:.1f}, far under chance; {remedy}")
+    return {"hint": text}
+
+
 def curves(dataset: Dataset, predictions: Mapping[str, Prediction]) -> dict[str, Curve]:
     """Those of "roc", "regions" and "tracks" that can be had, thinned for drawing."""
     selection = _whole(_cases(dataset, predictions))
-    labels = np.concatenate([case.truth.labels[keep] for case, keep in selection])
-    scores = np.concatenate([case.prediction.score[keep] for case, keep in selection])
+    labels, scores = map(np.concatenate, _frames(selection))
     found = {"roc": metrics.roc(labels, scores)} if _mixed(labels) else {}
     found |= zip(("regions", "tracks"), _detection_curves(selection), strict=False)
     return {name: curve.thinned() for name, curve in found.items()}
+
+
+def counted_frames(
+    dataset: Dataset, predictions: Mapping[str, Prediction]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Each clip's labels, and each clip's scores."""
+    return _frames(_whole(_cases(dataset, predictions)))
+
+
+def resample(
+    dataset: Dataset, predictions: Mapping[str, Prediction], counts: Float[np.ndarray, "draw clip"]
+) -> tuple[Resampled, Resampled]:
+    """The metrics of `evaluate` in each draw: of all frames, and of the human-related ones."""
+    cases = _cases(dataset, predictions)
+    return _resampled(_whole(cases), counts), _resampled(_human(cases), counts)
+
+
+def _resampled(selection: _Selection, counts: bootstrap.Counts) -> Resampled:
+    result, (labels, scores) = Resampled({}, {}), _frames(selection)
+    if not (telling := bootstrap.telling_clips(labels)):
+        return result
+
+    def add(clips: int, **drawn: bootstrap.Drawn) -> None:
+        result.drawn.update(drawn)
+        result.clips.update(dict.fromkeys(drawn, clips))
+
+    auc, eer = bootstrap.auc_and_eer(labels, scores, counts)
+    raw = [case.prediction.raw[keep] for case, keep in selection]
+    add(telling, auc=auc, eer=eer, raw_auc=bootstrap.auc_and_eer(labels, raw, counts)[0])
+    used = [at for at, clip in enumerate(labels) if len(clip)]
+    own = np.array([metrics.macro_auc([labels[at]], [scores[at]]) for at in used])
+    add(telling, macro_auc=bootstrap.mean(own, counts[:, used]))
+    if pixels := _pixels(selection):
+        marked, *kinds = zip(*pixels.values(), strict=True)
+        some = counts[:, list(pixels)]
+        strict, pixel = (bootstrap.auc_and_eer(marked, kind, some)[1] for kind in kinds)
+        add(bootstrap.telling_clips(marked), strict_eer=strict, pixel_eer=pixel)
+    if matches := _matches(selection):
+        frames, clips = [int(selection[at][1].sum()) for at in matches], list(matches.values())
+        rbdc, tbdc = bootstrap.rbdc_and_tbdc(clips, frames, counts[:, list(matches)])
+        add(sum(len(clip.regions) > 0 for clip in clips), rbdc=rbdc, tbdc=tbdc)
+    return result
 
 
 def _cases(dataset: Dataset, predictions: Mapping[str, Prediction]) -> dict[str, _Case]:
@@ -140,7 +208,19 @@ def _cases(dataset: Dataset, predictions: Mapping[str, Prediction]) -> dict[str,
 
 
 def _whole(cases: Mapping[str, _Case]) -> _Selection:
-    return [(case, case.truth.counted) for case in cases.values()]
+    return [(case, case.counted) for case in cases.values()]
+
+
+def _human(cases: Mapping[str, _Case]) -> _Selection:
+    """Empty unless every clip says which of its frames are human-related."""
+    kept = [(case, case.truth.keep) for case in cases.values()]
+    known = [(case, keep & case.counted) for case, keep in kept if keep is not None]
+    return known if len(known) == len(kept) else []
+
+
+def _frames(selection: _Selection) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    labels = [case.truth.labels[keep] for case, keep in selection]
+    return labels, [case.prediction.score[keep] for case, keep in selection]
 
 
 def _mixed(labels: Bool[np.ndarray, " frame"]) -> bool:
@@ -152,8 +232,7 @@ def _auc(labels: Bool[np.ndarray, " frame"], score: Float[np.ndarray, " frame"])
 
 
 def _metrics(selection: _Selection) -> dict[str, Any]:
-    by_clip = [case.truth.labels[keep] for case, keep in selection]
-    scores = [case.prediction.score[keep] for case, keep in selection]
+    by_clip, scores = _frames(selection)
     labels, score = np.concatenate(by_clip), np.concatenate(scores)
     raw = np.concatenate([case.prediction.raw[keep] for case, keep in selection])
     result: dict[str, Any] = dict.fromkeys(("auc", "auc_interval", "raw_auc", "macro_auc", "eer"))
@@ -173,32 +252,39 @@ def _metrics(selection: _Selection) -> dict[str, Any]:
     return result | {"frames": len(labels), "clips": len(selection)}
 
 
-def _pixel_metrics(selection: _Selection) -> dict[str, float]:
-    parts = [
-        (case.masks.marked[keep], case.pixels.strict[keep], case.pixels.pixel[keep])
-        for case, keep in selection
+def _pixels(selection: _Selection) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """By a clip's place: its labels, and its strict and pixel scores. Empty if there is no EER."""
+    parts = {
+        at: (case.masks.marked[keep], case.pixels.strict[keep], case.pixels.pixel[keep])
+        for at, (case, keep) in enumerate(selection)
         if case.masks and case.pixels
-    ]
-    if not parts:
+    }
+    return parts if bootstrap.telling_clips([part[0] for part in parts.values()]) else {}
+
+
+def _pixel_metrics(selection: _Selection) -> dict[str, float]:
+    if not (parts := _pixels(selection)):
         return {}
-    labels, strict, pixel = map(np.concatenate, zip(*parts, strict=True))
-    if not _mixed(labels):
-        return {}
+    labels, strict, pixel = map(np.concatenate, zip(*parts.values(), strict=True))
     return {"strict_eer": metrics.eer(labels, strict), "pixel_eer": metrics.eer(labels, pixel)}
 
 
-def _detection_curves(selection: _Selection) -> tuple[Curve, ...]:
-    matches, frames = [], 0
-    for case, keep in selection:
+def _matches(selection: _Selection) -> dict[int, Matches]:
+    """By a clip's place. Empty if no clip has both boxes and a true region."""
+    matches = {}
+    for at, (case, keep) in enumerate(selection):
         if (boxes := case.boxes) is None or (truth := case.true_regions) is None:
             continue
         kept = keep[boxes.frame]
         columns = boxes.frame[kept], boxes.box[kept], boxes.score[kept]
-        matches.append(metrics.match_regions(*columns, truth[keep[truth.frame]]))
-        frames += int(keep.sum())
-    if not any(len(match.regions) for match in matches):
-        return ()
-    return metrics.detection_curves(matches, frames)
+        matches[at] = metrics.match_regions(*columns, truth[keep[truth.frame]])
+    return matches if any(len(match.regions) for match in matches.values()) else {}
+
+
+def _detection_curves(selection: _Selection) -> tuple[Curve, ...]:
+    matches = _matches(selection)
+    frames = sum(int(selection[at][1].sum()) for at in matches)
+    return metrics.detection_curves(list(matches.values()), frames) if matches else ()
 
 
 def _rules(cases: Sequence[_Case], result: Mapping[str, Any]) -> dict[str, str]:

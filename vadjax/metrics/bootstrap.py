@@ -48,6 +48,11 @@ def interval(figure: Drawn, clips: int, least: float = 0.0) -> tuple[float, floa
     return low, high
 
 
+def mean(by_clip: Float[np.ndarray, " clip"], counts: Counts) -> Drawn:
+    with np.errstate(invalid="ignore"):
+        return counts @ by_clip / counts.sum(axis=1)
+
+
 def auc_and_eer(
     labels: Sequence[Bool[np.ndarray, " _frame"]],
     scores: Sequence[Float[np.ndarray, " _frame"]],

@@ -37,3 +37,8 @@ def smooth(raw: Float[np.ndarray, " frame"], sigma: float) -> Float[np.ndarray, 
     for lag, weight in enumerate(weights / weights.sum()):
         change += weight * (padded[lag : lag + len(raw)] - raw)
     return raw + change
+
+
+def min_max(scores: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " frame"]:
+    """Stretched to run from 0 to 1. Scores that are all equal become 0."""
+    return (scores - scores.min()) / (np.ptp(scores) or 1)

@@ -1,7 +1,13 @@
 """The region- and track-based detection criteria, as Georgescu et al. (2021) compute them.
 
 Their script sweeps over every detection. The same curves follow from the score at which each
-region and track is first found, and that form does not depend on the order of equal scores.
+region and track is first found, and that form does not depend on the order of equal scores. The
+script ranks those by file order, so the same detections can score 0 or 1; here they are one
+threshold, joined to the last by a straight line. Without ties the two agree. MERL's script works
+on pixel maps, and gives other numbers.
+
+A detection finds every true region in its frame that it overlaps enough, and is false if it finds
+none. For a human-related subset, truth and detections of the other frames are dropped.
 """
 
 from collections.abc import Sequence

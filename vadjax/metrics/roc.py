@@ -24,6 +24,13 @@ class Curve(NamedTuple):
         return Curve(self.x[np.unique(steps)], self.y[np.unique(steps)])
 
 
+def mean_curve(curves: Sequence[Curve], points: int = 1001) -> Curve:
+    """ROC curves averaged where x + y is the same, which keeps their mean area."""
+    length = np.linspace(0, 2, points)
+    x = np.mean([np.interp(length, one.x + one.y, one.x) for one in curves], axis=0)
+    return Curve(x, np.clip(length - x, 0, 1))
+
+
 def roc(labels: Bool[np.ndarray, " frame"], scores: Float[np.ndarray, " frame"]) -> Curve:
     """Needs both kinds of frame. Scores of minus infinity close the curve with a straight line."""
     labels, scores = np.asarray(labels, bool), np.asarray(scores)
