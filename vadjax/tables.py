@@ -19,6 +19,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # A spreadsheet's error cell starts like a comment.
 _COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _HEADER = re.compile(r"\W*(frame|time|track|id|object|clip)", re.IGNORECASE)
+_UNNAMED_SERIES = ",0"  # The header that pandas gives one.
 _PADDING = ' \t\xa0,;|"`\x1a'
 _MAX_HEADING_LINES = 20
 
@@ -204,7 +205,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _delimiter(line: str) -> str:
     """The separator that finds the most numbers, or nothing if the line is mainly words."""
-    if _COMMENT.match(line):
+    if _COMMENT.match(line) or line.strip() == _UNNAMED_SERIES:
         return ""
     numeric = {mark: list(map(_is_number, _split(line, mark))) for mark in _DELIMITERS}
     # A MOTS mask may hold numbers between semicolons; "1,5;2,5" has two between its commas too.

@@ -124,7 +124,7 @@ def evaluate(
 
 
 def hint(auc: float | None, protocol: Mapping[str, Any], name: str = "") -> dict[str, str]:
-    """For an AUC far under chance, logs the likely cause, and gives it as an entry of `protocol`."""
+    """For an AUC far under chance, logs the likely cause, and gives it as a `protocol` entry."""
     if auc is None or auc >= SUSPECT_AUC:
         return {}
     flag = "--higher-is-normal" + " for it" * bool(name)
@@ -167,7 +167,7 @@ def _resampled(selection: _Selection, counts: bootstrap.Counts) -> Resampled:
     if not (telling := bootstrap.telling_clips(labels)):
         return result
 
-    def add(clips: int, **drawn: bootstrap.Drawn) -> None:
+    def add(clips: int, **drawn: np.ndarray) -> None:
         result.drawn.update(drawn)
         result.clips.update(dict.fromkeys(drawn, clips))
 
