@@ -1,4 +1,4 @@
-"""The table of the three presets in docs/extraction.md. It needs `$VADJAX_DATA`.
+"""The speed and accuracy of the three extraction presets. It needs `$VADJAX_DATA`.
 
     python -m benchmarks.extraction [PART ...]
 
@@ -6,6 +6,11 @@ motion   its speed against decoding plus MOG2, and its agreement with Avenue's r
 memory   the peak memory of `motion` on 2,000 and 20,000 frames
 masks    the segmenters of `fast` and `paper`; SAM ViT-H runs on three frames
 fast     the whole preset against plain DETR and SAM 2.1; it extracts Avenue if that is not cached
+
+All truth is model-labelled: boxes by YOLOv4 and DeepSORT, silhouettes by SAM 2.1 tiny (which
+favours `fast`), and reference masks by SAM ViT-H. The figures are optimistic: the tiles of `fast`
+were chosen on those masks, its key frame interval on stretches of Avenue, UMN and Ped2, and the
+constants of `motion` on four of the ten Avenue clips, Ped2's test clips, UMN and the plaza.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""CUHK Avenue (Lu, Shi and Jia 2013), as downloaded or as extracted frames."""
+"""CUHK Avenue (Lu, Shi and Jia 2013), as downloaded or as extracted frames.
+
+The official masks mark 3,712 test frames, and MNAD's intervals 3,867.
+"""
 
 import io
 from collections.abc import Callable, Mapping
