@@ -7,10 +7,10 @@ Name the frames of each video to learn from, as in `--config.data.normal_frames=
 from ml_collections import ConfigDict
 
 from vadjax.config import default_config
-from vadjax.config.arima import follow_paper
+from vadjax.config.arima import with_departures
 
 
 def get_config() -> ConfigDict:
-    config = follow_paper(default_config(), "stanford_drone")
+    config = with_departures(default_config(), "stanford_drone")
     config.motion.pixels = (76_800, 960 * 540)  # People seen from above are small.
     return config

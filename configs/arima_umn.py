@@ -3,8 +3,8 @@
 from ml_collections import ConfigDict
 
 from vadjax.config import default_config
-from vadjax.config.arima import follow_paper
+from vadjax.config.arima import with_departures
 
 
 def get_config() -> ConfigDict:
-    return follow_paper(default_config(), "umn")
+    return with_departures(default_config(), "umn")

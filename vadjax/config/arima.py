@@ -6,16 +6,51 @@ from typing import Any
 CHOICES: dict[str, tuple[str, ...]] = {
     "motion.foreground": ("difference", "background", "matting"),
     "motion.flow": ("sparse", "dense"),
+    "motion.activity": ("feature", "peak"),
+    "arima.initial": ("sampled", "first"),
+    "arima.support": ("lasting", "neighbour"),
     "arima.criterion": ("aic", "aicc", "bic"),
-    "arima.threshold_unit": ("residual", "feature"),
+    "arima.threshold_unit": ("residual", "feature", "step"),
     "arima.sides": ("above", "both"),
 }
 
 
-def follow_paper(config: Any, dataset: str) -> Any:
-    """Sets what the configs of the differencing paper have in common."""
+def with_departures(config: Any, dataset: str) -> Any:
+    """The detector alone, at vadjax's settings, on one of the paper's data sets."""
     config.method, config.data.name = "arima", dataset
     config.measure.fps, config.motion.flow, config.arima.surge = 0.0, "dense", 1.5
+    return config
+
+
+def as_published(config: Any, dataset: str) -> Any:
+    """The paper's recipe. docs/differencing.md lists where it is silent, and what still differs."""
+    config.method, config.data.name = "arima", dataset
+    config.measure.fps, config.calibration.odd_share = 0.0, 0.0
+    config.score.update(smoothing=0.0, tails=False)
+    config.motion.update(
+        max_zoom=1.0,
+        compensate=False,
+        foreground="matting",
+        flow="dense",
+        feature="vadjax.motion.features:magnitude",
+        activity="peak",
+    )
+    config.arima.update(
+        initial="first",
+        history=config.arima.frames,
+        interval=1,
+        # Three differences leave 7 of the 10 values, which can fit p + q = 4.
+        max_order=(4, 3, 4),
+        criterion="aic",
+        trust=1.0,
+        threshold=0.01,
+        threshold_unit="step",
+        sides="both",
+        support="neighbour",
+        surge=1.0,
+        extent=1.0,
+        recovery_seconds=1e9,  # Never.
+    )
     return config
 
 
@@ -30,18 +65,30 @@ def defaults() -> dict[str, Any]:
             "compensate": True,  # Whether the camera's own motion is taken out.
             "foreground": "difference",  # "matting" is the paper's, and far slower.
             "feature": "vadjax.motion.features:speed",  # Or your own module:name.
+            # Active blocks are 4% occupied, and their feature is above its normal mean. By the
+            # paper's "peak" rule, one pixel occupies a block, and its fastest pixel counts.
+            "activity": "feature",
         },
         "arima": {
+            # "first" is the paper's: F frames alone give one scale for all places, and one model,
+            # from which each block's history and every search start.
+            "initial": "sampled",
             "frames": 10,  # F: the fewest normal frames, and the values that a forecast reads.
             "history": 24,  # The most values that a block's own search reads.
             "interval": 100,  # Frames between searches; 1 is the paper's.
             "max_order": (2, 2, 2),  # The largest p, d and q.
             "criterion": "aicc",  # The paper's "aic" overfits so few values.
+            # A forecast alone follows an anomaly that enters a block gradually.
             "trust": 0.25,  # The forecast's weight against the normal level; 1 is the paper's.
             "in_motion_cue": False,  # Whether the `motion` cue forecasts too, as `arima` does.
             "threshold": 0.5,  # Lambda A: a larger residual keeps a value out of the history.
-            "threshold_unit": "residual",  # Normal residual scales, or the feature's own unit.
+            # Normal residual scales, or the "feature"'s own unit, pixels a second. With "step",
+            # the threshold and the raw scores are in pixels a frame.
+            "threshold_unit": "residual",
+            "support": "lasting",  # For four frames; the paper asks only for a "neighbour".
+            # A block slows down whenever someone leaves it.
             "sides": "above",  # With "both", the paper's, a value below the forecast counts too.
+            # It tells a fleeing crowd from one person in a hurry.
             "surge": 2.0,  # The most that a rise in the whole picture's motion amplifies; 1 is off.
             "quantile": 0.99,  # Of a place's active values, for its scale: the brisk end of normal.
             "prior_seconds": 5.0,  # What a place borrows from those at its height in the picture.

@@ -42,6 +42,11 @@ class Motion:
             return self.vectors * self.occupancy[..., None]
         return self.block_mean(cv2.copyTo(self.vectors, self.foreground.view(np.uint8)))
 
+    def peak(self) -> Float[np.ndarray, "down across"]:
+        """The speed of each block's fastest pixel."""
+        (down, across), speeds = self.occupancy.shape, cv2.magnitude(*cv2.split(self.flow))
+        return speeds.reshape(down, len(speeds) // down, across, -1).max(axis=(1, 3))
+
     def heading(self) -> UInt8[np.ndarray, "down across"]:
         turns = np.arctan2(self.foreground_flow[..., 1], self.foreground_flow[..., 0]) / (2 * np.pi)
         return np.rint(turns * HEADINGS).astype(np.int16).astype(np.uint8)

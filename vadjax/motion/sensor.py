@@ -14,7 +14,7 @@ from vadjax.core.plugins import load_object, source_digest
 from vadjax.motion import foreground
 from vadjax.motion.features import Motion, block_mean
 from vadjax.motion.flow import flow_estimator, over_ground, sparse_flow
-from vadjax.motion.table import MIN_OCCUPANCY, Blocks
+from vadjax.motion.table import OCCUPIED_ABOVE, Blocks
 from vadjax.sensors import Sensor
 from vadjax.sensors.camera import STILL
 from vadjax.video.frame import Frame
@@ -88,7 +88,9 @@ class BlockSensor(Sensor):
         self.feature = load_object(self.config.motion.feature)
         self.flow = flow_estimator()
         nothing = np.zeros((1, down, across), np.float32)
-        self.at_rest = self.latest = nothing, nothing, nothing.astype(np.uint8)
+        self.by_peak = config.motion.activity == "peak"
+        peak = nothing if self.by_peak else nothing[:, :0, :0]
+        self.at_rest = self.latest = nothing, nothing, nothing.astype(np.uint8), peak
         self.previous: tuple[float, Grey] | None = None
         # When the last picture was taken, and how long after the one before.
         self.time, self.step = math.inf, 0.0
@@ -129,7 +131,7 @@ class BlockSensor(Sensor):
 
     def _measure(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine, seconds: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The columns of this frame's row."""
         still = np.array_equal(camera, STILL)
         if still and _is_cut(grey, previous):
@@ -152,7 +154,7 @@ class BlockSensor(Sensor):
         if rests:
             mask = self._foreground(frame, grey, previous, affine, seconds)
             occupancy = block_mean(mask, self.grid)
-            if not (occupied := occupancy > MIN_OCCUPANCY).any():
+            if not (occupied := occupancy > OCCUPIED_ABOVE[self.config.motion.activity]).any():
                 flow = np.zeros((*occupied.shape, 2), np.float32)
             elif sparse:
                 flow = sparse_flow(grey, previous, mask, occupied, self.config.motion.window)
@@ -176,7 +178,8 @@ class BlockSensor(Sensor):
                 f"{self.config.motion.feature} must give a finite number of 0 or more for each "
                 f"block, in an array of shape {self.grid[::-1]}"
             )
-        return feature[None], motion.occupancy[None], motion.heading()[None]
+        peak = motion.peak()[None] if self.by_peak else self.at_rest[3]
+        return feature[None], motion.occupancy[None], motion.heading()[None], peak
 
     def _foreground(
         self, frame: Frame, grey: Grey, previous: Grey, camera: Affine | None, seconds: float

@@ -19,15 +19,20 @@ def lasting(before: BlockMask, now: BlockMask, after: BlockMask) -> BlockMask:
     return now & (before | after)
 
 
+def paired(score: BlockMap) -> BlockMap:
+    """The paper's spatial consistency: a block gets no more than its best neighbour."""
+    return np.minimum(score, cv2.dilate(score, RING))
+
+
 def supported(scores: Sequence[BlockMap], place: int = USUAL_PLACE) -> BlockMap:
     """One of `WINDOW` frames' scores, as far as their surroundings bear them out.
 
     In time, every other frame must repeat a score, which silences flow errors and swinging limbs;
-    a neighbour counts in part, for what crosses a block quickly. In space, as in the paper, a
-    block gets no more than its best neighbour, and a patch smaller than 3 by 3 is marked down.
+    a neighbour counts in part, for what crosses a block quickly. In space, a block is `paired`,
+    and a patch smaller than 3 by 3 is marked down.
     """
     now = scores[place]
     for other in (*scores[:place], *scores[place + 1 :]):
         now = np.minimum(now, np.maximum(other, NEIGHBOUR_SHARE * cv2.dilate(other, RING)))
-    paired = np.minimum(now, cv2.dilate(now, RING))
-    return np.minimum(paired, (paired + cv2.blur(now, (3, 3))) / 2)
+    now_paired = paired(now)
+    return np.minimum(now_paired, (now_paired + cv2.blur(now, (3, 3))) / 2)

@@ -17,13 +17,14 @@ from vadjax.methods.differencing.consistency import (
     BlockMap,
     BlockMask,
     lasting,
+    paired,
     supported,
 )
 from vadjax.methods.differencing.histories import Histories
 from vadjax.methods.differencing.normal import Normal, learn, on_grid
 from vadjax.methods.differencing.patches import patches
 from vadjax.methods.interface import FASTER, Cue, State, TooLittleData
-from vadjax.motion.table import MIN_OCCUPANCY
+from vadjax.motion.table import OCCUPIED_ABOVE
 from vadjax.motion.view import View
 from vadjax.regions import Findings, Heat, Regions
 from vadjax.video.picture import Affine
@@ -42,8 +43,11 @@ def frames_late(fps: float) -> int:
 
 
 class Measured(NamedTuple):
+    """`strength` is what must exceed lambda f: the feature, or the peak."""
+
     frame: int
     feature: BlockMap
+    strength: BlockMap
     occupied: BlockMask
     camera: Affine
 
@@ -89,7 +93,7 @@ class Carry:
         self.view.push(now.camera)
         normal, feature = self.normal, now.feature / self.view.zoom
         active = lasting(before.occupied, now.occupied, after.occupied) & (
-            feature > normal.activity
+            now.strength / self.view.zoom > normal.activity
         )
         scale = normal.scale if self.view.home else np.full_like(normal.scale, normal.pooled_scale)
         if not active.any():
@@ -103,16 +107,18 @@ class Carry:
         self.scored.append(frame)
         if len(self.scored) < WINDOW:
             return []
-        scores, places, self.places = [one.score for one in self.scored], self.places, [USUAL_PLACE]
-        quiet = any(one.quiet for one in self.scored)
+        places, self.places = self.places, [USUAL_PLACE]
         # At a low frame rate the first frames cannot wait that long, and go unscored.
-        return [
-            self.scored[place]._replace(
-                score=self.zeros if quiet else supported(scores, place), quiet=quiet
-            )
-            for place in places
-            if WINDOW - place <= frames_late(self.clip.fps)
-        ]
+        late = frames_late(self.clip.fps)
+        return [self._borne_out(place) for place in places if WINDOW - place <= late]
+
+    def _borne_out(self, place: int) -> BlockScores:
+        frame = self.scored[place]
+        if self.config.arima.support == "neighbour":
+            return frame._replace(score=paired(frame.score))
+        if any(one.quiet for one in self.scored):
+            return frame._replace(score=self.zeros, quiet=True)
+        return frame._replace(score=supported([one.score for one in self.scored], place))
 
 
 class Differencing:
@@ -167,9 +173,10 @@ class Differencing:
         return Carry(known.get(clip.scene, pooled), clip, self.config)
 
     def push(self, state: State, carry: Carry, chunk: Footage) -> tuple[Carry, Findings]:
-        blocks = chunk.blocks
-        occupied = blocks.occupancy > MIN_OCCUPANCY
-        rows = zip(blocks.frame, blocks.feature, occupied, chunk.camera, strict=True)
+        blocks, rule = chunk.blocks, self.config.motion.activity
+        occupied = blocks.occupancy > OCCUPIED_ABOVE[rule]
+        strength = blocks.peak if rule == "peak" else blocks.feature
+        rows = zip(blocks.frame, blocks.feature, strength, occupied, chunk.camera, strict=True)
         scored = [frame for row in rows for frame in carry.push(Measured(*row))]
         return carry, _findings(scored, carry.clip, self.config.arima.extent)
 

@@ -23,6 +23,10 @@ class Histories:
         self.filters = np.tile(normal.filter, (blocks, 1))
         self.lengths = np.zeros(blocks, int)
         self.unsearched = np.zeros(blocks, int)
+        self.start = None
+        if normal.first is not None and config.arima.trust:
+            self.values[:, -len(normal.first) :], self.lengths[:] = normal.first, len(normal.first)
+            self.start = predictor.initial_estimate(normal.first, config)
         self.frames, self.recent = 0, 0.0
         # After a lasting change, `gain` stretches a block's scale.
         self.gain, self.stretched = np.ones(blocks, np.float32), False
@@ -32,7 +36,7 @@ class Histories:
     def push(
         self, feature: Values, scale: Values, active: Bool[np.ndarray, " block"]
     ) -> tuple[Values, Values]:
-        """Each block's residual in normal residual scales, and its value over the usual one."""
+        """Each block's residual, and its value over the usual one."""
         settings, normal = self.config.arima, self.normal
         rows = np.flatnonzero(active)
         unit = scale[rows] * self.gain[rows]
@@ -42,7 +46,9 @@ class Histories:
         # A value within the normal range, and above the forecast, is no change to recover from.
         changed = (value > 1) | (error < 0)
         error = np.abs(error) if settings.sides == "both" else error
-        size = error * unit if settings.threshold_unit == "feature" else error / normal.residual
+        in_steps = settings.threshold_unit == "step"
+        residual = error * unit * self.period if in_steps else error / normal.residual
+        size = error * unit if settings.threshold_unit == "feature" else residual
         anomalous = size > settings.threshold
 
         self._remember(rows[~anomalous], value[~anomalous])
@@ -50,7 +56,7 @@ class Histories:
         self._recover(rows[troubled], value[troubled], feature < scale)
         self._count_frame()
         score, ratio = np.zeros((2, len(feature)), np.float32)
-        score[rows] = np.maximum(error, 0) / normal.residual
+        score[rows] = np.maximum(residual, 0)
         ratio[rows] = value / normal.usual
         return score, ratio
 
@@ -85,7 +91,9 @@ class Histories:
         if due.any():
             rows, width = np.flatnonzero(due), self.values.shape[1]
             lengths = np.minimum(self.lengths[rows], width)
-            filters, ok = predictor.searched_filters(self.values[rows], lengths, self.config)
+            filters, ok = predictor.searched_filters(
+                self.values[rows], lengths, self.config, self.start
+            )
             self.filters[rows[ok]] = filters[ok]
             self.unsearched[rows] = 0
 

@@ -18,7 +18,7 @@ from vadjax.methods.differencing.consistency import (
     lasting,
     supported,
 )
-from vadjax.motion.table import MIN_OCCUPANCY
+from vadjax.motion.table import OCCUPIED_ABOVE
 from vadjax.motion.view import View
 from vadjax.video.sizes import Size
 
@@ -50,6 +50,7 @@ class Normal(NamedTuple):
         busy: The mean of all blocks, with the inactive at 0, in a busy frame.
         residual: The spread of active values around what is expected of them.
         filter: The initial model, for blocks with a short history.
+        first: With `arima.initial` at "first", the mean active value of each of the F frames.
     """
 
     activity: float
@@ -60,6 +61,7 @@ class Normal(NamedTuple):
     busy: float
     residual: float
     filter: Float[np.ndarray, " tap"]
+    first: Float[np.ndarray, " frame"] | None = None
 
 
 def expected(
@@ -81,35 +83,53 @@ def on_grid(blocks: Shaped[np.ndarray, "... down across"], grid: Size) -> np.nda
 
 
 def learn(footage: Sequence[Footage], config: ConfigDict) -> Normal:
-    feature, occupied, home = map(np.concatenate, zip(*_samples(footage), strict=True))
+    settings, rule = config.arima, config.motion.activity
+    from_first = settings.initial == "first"
+    feature, peak, occupied, home = (
+        np.concatenate(parts)[: settings.frames if from_first else None]
+        for parts in zip(*_samples(footage, rule), strict=True)
+    )
     activity = float(feature.mean())
-    active = occupied & (feature > activity)
+    active = occupied & ((peak if rule == "peak" else feature) > activity) & (feature > 0)
     if not active.any():
-        scale, nothing = np.ones(feature.shape[1:], np.float32), np.zeros(config.arima.frames + 1)
+        scale, nothing = np.ones(feature.shape[1:], np.float32), np.zeros(settings.frames + 1)
         return Normal(activity, scale, 1.0, 0.0, 1.0, 1.0, 1.0, nothing)
-    prior = config.arima.prior_seconds * footage[0].clip.fps
-    rough, _ = _scales(feature, active, home, prior, ROUGH_QUANTILE)
-    active[_odd_frames(feature * active / rough, config.arima.odd_share)] = False
-    scale, pooled = _scales(feature, active, home, prior, config.arima.quantile)
+    if from_first:
+        pooled = float(np.quantile(feature[active], settings.quantile))
+        scale = np.full(feature.shape[1:], pooled, np.float32)
+    else:
+        prior = settings.prior_seconds * footage[0].clip.fps
+        rough, _ = _scales(feature, active, home, prior, ROUGH_QUANTILE)
+        active[_odd_frames(feature * active / rough, settings.odd_share)] = False
+        scale, pooled = _scales(feature, active, home, prior, settings.quantile)
     feature[home] /= scale
     feature[~home] /= pooled
     level, usual = np.quantile(feature[active], (0.5, USUAL_QUANTILE)).tolist()
     totals = (feature * active).mean(axis=(1, 2))
     # Weighted by themselves, so that the hours of an empty scene do not count.
     busy = float(np.quantile(totals, BUSY_QUANTILE, weights=totals, method="inverted_cdf"))
-    residual, filter_ = _initial_model(_typical_series(feature, active), level, config)
-    return Normal(activity, scale, pooled, level, usual, busy, residual, filter_)
+    first = (
+        np.ma.array(feature, mask=~active).mean(axis=(1, 2)).filled(level) if from_first else None
+    )
+    residual, filter_ = _initial_model(_typical_series(feature, active), first, level, config)
+    return Normal(activity, scale, pooled, level, usual, busy, residual, filter_, first)
 
 
 def _initial_model(
-    series: list[Float[np.ndarray, " time"]], level: float, config: ConfigDict
+    series: list[Float[np.ndarray, " time"]],
+    first: Float[np.ndarray, " frame"] | None,
+    level: float,
+    config: ConfigDict,
 ) -> tuple[float, Float[np.ndarray, " tap"]]:
-    """The residual scale, and of the models that each series' search finds, the best for all."""
+    """The residual scale and the model: that of `first`, or the series' best one for them all."""
     width = max(config.arima.history, config.arima.frames)
     padded = [np.concatenate([np.full(width, level), values]) for values in series]
     windows = np.concatenate([sliding_window_view(values, width + 1) for values in padded])
     models = np.append(np.zeros(config.arima.frames), level)[None]
-    if config.arima.trust:
+    if config.arima.trust and first is not None:
+        found, ok = predictor.filters_of(predictor.initial_estimate(first, config), config)
+        models = found if ok.all() else models
+    elif config.arima.trust:
         latest = np.stack([values[-width:] for values in padded])
         lengths = np.minimum([len(values) for values in series], width)
         found, ok = predictor.searched_filters(latest, lengths, config)
@@ -121,8 +141,8 @@ def _initial_model(
     return max(1.48 * float(np.median(np.abs(errors))), 0.05), models[best]
 
 
-def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Of each part: the features without the zoom, lasting occupancy, and `View.home`."""
+def _samples(footage: Sequence[Footage], rule: str) -> Iterator[tuple[np.ndarray, ...]]:
+    """Of each part: features and peaks without the zoom, lasting occupancy, and `View.home`."""
     every = math.ceil(sum(map(len, footage)) / MAX_FRAMES)
     grid, seen = None, 0
     for part in footage:
@@ -136,9 +156,14 @@ def _samples(footage: Sequence[Footage]) -> Iterator[tuple[np.ndarray, np.ndarra
             states.append((view.home, view.zoom))
         home, zoom = np.array(states, np.float32)[rows].T
         around = (np.clip(rows + step, 0, len(part) - 1) for step in (-1, 0, 1))
-        occupied = lasting(*(part.blocks.occupancy[index] > MIN_OCCUPANCY for index in around))
-        feature = part.blocks.feature[rows] / zoom[:, None, None]
-        yield on_grid(feature, grid), on_grid(occupied, grid), home > 0
+        occupied = lasting(
+            *(part.blocks.occupancy[index] > OCCUPIED_ABOVE[rule] for index in around)
+        )
+        feature, peak = (
+            x[rows] / zoom[:, None, None] for x in (part.blocks.feature, part.blocks.peak)
+        )
+        peak = on_grid(peak, grid) if rule == "peak" else peak
+        yield on_grid(feature, grid), peak, on_grid(occupied, grid), home > 0
 
 
 def _odd_frames(

@@ -1,5 +1,7 @@
 """ARIMA models as linear filters over a block's latest values (the paper's equations 3 and 4)."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
@@ -60,25 +62,37 @@ def searched_filters(
     history: Float[np.ndarray, "series time"],
     lengths: Int[np.ndarray, " series"],
     config: ConfigDict,
+    start: Any = None,
 ) -> tuple[Filters, np.ndarray]:
-    """The best model of the last `lengths` values of each history, and whether there is one."""
+    """The best model of the last `lengths` values of each history, and whether there is one.
+
+    With `start`, an `initial_estimate`, each order is fitted from its coefficients there.
+    """
+    width = history.shape[1]
+    valid_first = np.take_along_axis(history, (np.arange(width) - lengths[:, None]) % width, 1)
+    return filters_of(_search(valid_first, config, lengths=lengths, start=start), config)
+
+
+def initial_estimate(series: Float[np.ndarray, " time"], config: ConfigDict) -> Any:
+    """The search of one series, as an `arima.Fit` with its table."""
+    return _search(series[None], config, table=True)
+
+
+def filters_of(fits: Any, config: ConfigDict) -> tuple[Filters, np.ndarray]:
+    order, ar, ma, mean, ok = map(np.asarray, (fits.order, fits.ar, fits.ma, fits.mean, fits.ok))
+    filters = np.zeros((len(ok), config.arima.frames + 1))
+    filters[ok] = forecast_filters(order[ok, 1], ar[ok], ma[ok], mean[ok], config.arima.frames)
+    return filters, ok
+
+
+def _search(series: Float[np.ndarray, "series time"], config: ConfigDict, **options: Any) -> Any:
     import jax  # It is slow to import.
 
     from vadjax import arima
 
-    count, width = history.shape
-    valid_first = (np.arange(width) - lengths[:, None]) % width
     # A search is thousands of tiny steps in a row, and a frame's blocks are too few to pay for
     # launching each on an accelerator. Only $JAX_PLATFORMS can rule the CPU out.
     leave = jax.default_backend() != "cpu" and "cpu" in (jax.config.jax_platforms or "cpu")
+    order, criterion = config.arima.max_order, config.arima.criterion
     with jax.default_device("cpu" if leave else None):
-        fits = arima.search(
-            np.take_along_axis(history, valid_first, 1).astype(np.float32),
-            config.arima.max_order,
-            lengths=lengths,
-            criterion=config.arima.criterion,
-        )
-    order, ar, ma, mean, ok = map(np.asarray, (fits.order, fits.ar, fits.ma, fits.mean, fits.ok))
-    filters = np.zeros((count, config.arima.frames + 1))
-    filters[ok] = forecast_filters(order[ok, 1], ar[ok], ma[ok], mean[ok], config.arima.frames)
-    return filters, ok
+        return arima.search(series.astype(np.float32), order, criterion=criterion, **options)

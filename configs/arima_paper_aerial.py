@@ -1,0 +1,17 @@
+"""The differencing paper's own recipe on drone footage, which has no normal split.
+
+Name the frames of each video to learn from, as in `--config.data.normal_frames='(0, 300)'`.
+`--config.data.name=okutama` reads Okutama-Action, and `folder` plain videos such as UCF Aerial's.
+"""
+
+from ml_collections import ConfigDict
+
+from vadjax.config import default_config
+from vadjax.config.arima import as_published
+
+
+def get_config() -> ConfigDict:
+    config = as_published(default_config(), "stanford_drone")
+    config.motion.pixels = (76_800, 960 * 540)  # People seen from above are small.
+    config.motion.compensate = True
+    return config
