@@ -96,7 +96,7 @@ def network(name: str, folder: Path) -> Iterator[Trial]:
             bound(ClassificationRnn, count, config.contour.rnn_hidden), cross_entropy
         )
     else:
-        objective, examples, _ = method.set_up([normal])[0]
+        objective, examples, *_ = method.set_up([normal])[0]
     size = method.recipe.batch_size
     batch = jax.device_put(examples.load(next(examples.stream(0, size))))
     losses = partial(infer, objective.network, bound(_loss, objective.loss))

@@ -118,7 +118,7 @@ def map_lanes(kernel: Kernel, shared: Any, rows: Any, cost: Any, fused: bool = T
 
 def _on_cpu() -> bool:
     """`jax.default_backend` alone does not heed a `jax.default_device`."""
-    device = jax.config.jax_default_device or jax.default_backend()
+    device = jax.config.values["jax_default_device"] or jax.default_backend()
     return getattr(device, "platform", device) == "cpu"
 
 

@@ -92,7 +92,8 @@ def _search(series: Float[np.ndarray, "series time"], config: ConfigDict, **opti
 
     # A search is thousands of tiny steps in a row, and a frame's blocks are too few to pay for
     # launching each on an accelerator. Only $JAX_PLATFORMS can rule the CPU out.
-    leave = jax.default_backend() != "cpu" and "cpu" in (jax.config.jax_platforms or "cpu")
+    allowed = jax.config.values["jax_platforms"] or "cpu"
+    leave = jax.default_backend() != "cpu" and "cpu" in allowed
     order, criterion = config.arima.max_order, config.arima.criterion
     with jax.default_device("cpu" if leave else None):
         return arima.search(series.astype(np.float32), order, criterion=criterion, **options)
