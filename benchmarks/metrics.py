@@ -1,6 +1,7 @@
-"""RBDC and TBDC against the reference algorithm's sweep, and the reading of tables.
+"""RBDC and TBDC against the reference algorithm's sweep, the reading of tables, and comparing.
 
-Run as `python -m benchmarks.metrics`. With `$VADJAX_DATA`, ShanghaiTech's detections are included.
+Run as `python -m benchmarks.metrics`. With `$VADJAX_DATA`, ShanghaiTech's detections are included,
+and are compared with MULDE's scores.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.metrics.sweep import swept_criteria
+from vadjax import compare_scores
 from vadjax.config import default_config
 from vadjax.datasets import load_dataset
 from vadjax.evaluation.predictions import read_predictions
@@ -93,6 +95,12 @@ def main() -> None:
         plain, _ = timed(partial(np.loadtxt, path, delimiter=","), 3)
         tolerant, _ = timed(lambda: read_table(path).numbers(range(6)), 3)
     print(f"\nA million rows: read_table {tolerant:.2f} s, numpy.loadtxt {plain:.2f} s")
+    if root := os.environ.get("VADJAX_DATA"):
+        scores = Path(root, "reference/mulde_shanghaitech.npz")
+        boxes = Path(root, "reference/shanghaitech_detections")
+        for title, one in (("frame scores", scores), ("boxes", boxes)):
+            work = partial(compare_scores, [one, one], {"data.name": "shanghaitech"})
+            print(f"Two sets of {title} on ShanghaiTech, 1,000 draws: {timed(work, 1)[0]:.1f} s")
 
 
 if __name__ == "__main__":

@@ -210,7 +210,8 @@ def _delimiter(line: str) -> str:
     numeric = {mark: list(map(_is_number, _split(line, mark))) for mark in _DELIMITERS}
     # A MOTS mask may hold numbers between semicolons; "1,5;2,5" has two between its commas too.
     best = max(
-        numeric, key=lambda mark: (any(numeric[mark][:1]), sum(numeric[mark]), mark in ";\t")
+        numeric,
+        key=lambda mark: (any(numeric[mark][:1]), sum(numeric[mark]), mark in line, mark in ";\t"),
     )
     fields = len(numeric[best])
     if fields == 2 and best != " " and numeric[best][0]:

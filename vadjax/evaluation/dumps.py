@@ -19,7 +19,7 @@ from vadjax.datasets.layout import files_in, subfolders
 from vadjax.datasets.masks import read_npz
 from vadjax.regions import Regions
 from vadjax.report.results import REGIONS, SCORES
-from vadjax.tables import Table, read_table
+from vadjax.tables import Table, read_headed_table, read_table
 from vadjax.tracks.columns import meaning_of
 
 BOX_COLUMNS = ("frame", "x_min", "y_min", "x_max", "y_max", "score")
@@ -121,7 +121,7 @@ def _folder(folder: Path) -> _Named:
     if results := [one for one in (folder, *subfolders(folder)) if (one / SCORES).is_file()]:
         paths = [one / name for one in results for name in (SCORES, REGIONS)]
         files = [(path.parent.name, path) for path in paths if path.is_file()]
-    tables = [(name, read_table(path)) for name, path in files]
+    tables = [(name, _read_table(path)) for name, path in files]
     scores = [(name, series(read_array(p), str(p))) for name, p in files_in(folder, ".npy").items()]
     scores += [(name, _column(table)) for name, table in tables if not _has_boxes(table)]
     return scores, [(name, table) for name, table in tables if _has_boxes(table)]
@@ -134,7 +134,9 @@ def _file(path: Path, dataset: Dataset, may_lack: int) -> _Named:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if suffix in _TABLES:
-        if _has_boxes(table := read_table(path)):
+        if not (table := _read_table(path)).rows and not clip:
+            raise InputError(f"{path} has no rows of scores")
+        if _has_boxes(table):
             return [], [(clip or path.stem, table)]
         if (place := _place(table, _CLIP_COLUMN)) is not None:
             names = np.array(table.column(place))
@@ -155,6 +157,13 @@ def _file(path: Path, dataset: Dataset, may_lack: int) -> _Named:
             "numpy.savez, as an array for each clip (a pickle can run code, and is not read)"
         )
     return ([(clip, whole)] if clip else _split(whole, dataset, may_lack)), []
+
+
+def _read_table(path: Path) -> Table:
+    """A first row with a clip's name and a bad score is mainly words, but it is no title."""
+    table = read_table(path)
+    named = table.rows and _place(table, _CLIP_COLUMN) is not None
+    return read_headed_table(path, table.header) if named else table
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -192,9 +201,8 @@ def _column(table: Table, origin: str | None = None) -> Series:
 
 
 def _frame_and_score(table: Table) -> tuple[int | None, int]:
-    header, width = table.header, len(table.first_fields())
-    if not header or width == 1:
-        return (0, 1) if width == 2 else (None, 0)
+    if not (header := table.header):
+        return (0, 1) if len(table.first_fields()) == 2 else (None, 0)
     frame = next((at for at, name in enumerate(header) if meaning_of(name) == "frame"), None)
     known = (frame, _place(table, _CLIP_COLUMN))
     rest = [
@@ -205,9 +213,7 @@ def _frame_and_score(table: Table) -> tuple[int | None, int]:
     exact = [at for at in rest if header[at].lower() == "score"]
     scores = exact or [at for at in rest if "score" in header[at].lower()] or rest
     if len(scores) != 1:
-        raise InputError(
-            f"{table.path} has the columns {', '.join(header)}; name one of them score"
-        )
+        raise InputError(f"{table.path} has the columns {', '.join(header)}; one must be score")
     return frame, scores[0]
 
 
