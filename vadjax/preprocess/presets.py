@@ -19,8 +19,8 @@ from vadjax.preprocess.ready import ForegroundInBoxes, ReadySensor
 from vadjax.preprocess.sensor import TrackSensor
 from vadjax.sensors import Sensor
 from vadjax.sensors.measuring import measure
-from vadjax.tables import read_table
-from vadjax.tracks.mot import DROPS, holds_masks
+from vadjax.tracks.files import holds_outlines
+from vadjax.tracks.rows import DROPS
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Boxes(Sensor):
     def can_measure(cls, clip: Clip) -> bool:
         if clip.video or not clip.tracks or not cls.outlined:
             return True
-        return holds_masks(read_table(clip.tracks))
+        return holds_outlines(clip.tracks)
 
     @classmethod
     def is_given(cls, clip: Clip) -> bool:
@@ -129,4 +129,4 @@ def _as_given(clip: Clip, outlines: bool) -> bool:
     """Whether the clip's ready tracks are all that is wanted, or all that can be had."""
     if clip.tracks is None:
         return False
-    return not outlines or clip.video is None or holds_masks(read_table(clip.tracks))
+    return not outlines or clip.video is None or holds_outlines(clip.tracks)

@@ -1,4 +1,4 @@
-"""Ready tracks from a MOT or MOTS file, in place of detection."""
+"""Ready tracks from a file, in place of detection."""
 
 from collections import Counter
 from dataclasses import replace
@@ -12,7 +12,7 @@ from vadjax.core.tracks import Tracks
 from vadjax.preprocess.moving.sensor import ForegroundSensor
 from vadjax.preprocess.sensor import TrackSensor, check_crowd, watched_rows
 from vadjax.sensors.camera import STILL
-from vadjax.tracks.mot import read_tracks
+from vadjax.tracks.files import read_tracks
 from vadjax.video.frame import Frame
 from vadjax.video.picture import Affine
 from vadjax.video.sizes import reduced_size

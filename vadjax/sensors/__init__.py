@@ -18,6 +18,7 @@ __all__ = ["Need", "Rows", "Sensor", "can_measure", "sensor_weights", "sensors_f
 SENSORS = {
     "boxes": "vadjax.preprocess.presets:Boxes",
     "outlines": "vadjax.preprocess.presets:Outlines",
+    "crops": "vadjax.sensors.crops:CropSensor",
     "blocks": "vadjax.motion.sensor:BlockSensor",
     "glances": "vadjax.sensors.glances:GlanceSensor",
     "looks": "vadjax.sensors.looks.sensor:LookSensor",

@@ -15,14 +15,12 @@ from vadjax.core.tracks import Tracks
 from vadjax.tables import Table, as_number, read_table
 from vadjax.tracks.boxes import sides
 from vadjax.tracks.columns import columns_of, corners, flags_and_classes
+from vadjax.tracks.rows import IGNORED, LARGEST, NO_ID, counted, first_of_each, in_order
 from vadjax.tracks.tracing import Patch, trace
 
-# Why a file's rows are left out.
-DROPS = NO_ID, IGNORED, EMPTY = "no track id", "flagged to be ignored", "empty box"
 _NO_ID = {"", "nan", "none", "null", "na", "n/a", "<na>"}
 MOTS_CLASSES = {0: "object", 1: "car", 2: "person"}
 MOTS_IGNORED_CLASS = 10
-_LARGEST = np.iinfo(np.int32).max
 
 
 def holds_masks(table: Table) -> bool:
@@ -37,10 +35,7 @@ def holds_masks(table: Table) -> bool:
 def read_tracks(path: Path, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
     """The rows of either format, with frames from 0. Masks are traced; boxes get no outline."""
     table = read_table(path)
-    tracks = (_mots if holds_masks(table) else _mot)(table, size, dropped)
-    real = _counted(sides(tracks.box).min(axis=1) > 0, EMPTY, dropped)
-    order = np.lexsort((tracks.track, tracks.frame))
-    return tracks[order[real[order]]]
+    return in_order((_mots if holds_masks(table) else _mot)(table, size, dropped), dropped)
 
 
 def tracked_length(path: Path) -> int:
@@ -48,13 +43,6 @@ def tracked_length(path: Path) -> int:
     table = read_table(path)
     frames = _frames(table, 0 if holds_masks(table) else None)
     return int(frames.max(initial=0)) + 1
-
-
-def _counted(
-    keep: Bool[np.ndarray, " row"], reason: str, dropped: Counter[str]
-) -> Bool[np.ndarray, " row"]:
-    dropped += Counter({reason: int((~keep).sum())})
-    return keep
 
 
 def _frames(table: Table, place: int | None = None) -> Float[np.ndarray, " row"]:
@@ -70,12 +58,10 @@ def _identities(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The frame and track columns, checked."""
     pairs = np.column_stack([frame, track])
-    whole = (pairs == pairs.round()) & (np.abs(pairs) < _LARGEST)
+    whole = (pairs == pairs.round()) & (np.abs(pairs) < LARGEST)
     table.require(whole.all(axis=1), "the frame and the track id must be whole numbers")
     frame, track = pairs.astype(np.int32).T
-    first = np.zeros(len(frame), bool)
-    first[np.unique(frame.astype(np.int64) << 32 | track, return_index=True)[1]] = True
-    table.require(first, "this track already has a row for this frame")
+    table.require(first_of_each(frame, track), "this track already has a row for this frame")
     return frame, track
 
 
@@ -85,7 +71,7 @@ def _with_id(table: Table, place: int, dropped: Counter[str]) -> Bool[np.ndarray
     keep = np.array([text not in lacking for text in ids], bool)
     if ids and not keep.any():
         raise InputError(f"{table.path}: no row has a track id; these are detections, not tracks")
-    return _counted(keep, NO_ID, dropped)
+    return counted(keep, NO_ID, dropped)
 
 
 def _mot(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
@@ -94,7 +80,7 @@ def _mot(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
     table, frame = table.only(keep), frame[keep]
     numbers = table.numbers([columns.places[name] for name in ("id", *columns.box)])
     ignored, category = flags_and_classes(table, columns)
-    keep = _counted(~ignored, IGNORED, dropped)
+    keep = counted(~ignored, IGNORED, dropped)
     table, numbers, count = table.only(keep), numbers[keep], int(keep.sum())
     box = corners(table, columns, numbers[:, 1:], size).astype(np.float32)
     outline, boundary = np.zeros((count, 0, 2), np.float16), np.zeros(count, np.int32)
@@ -114,7 +100,7 @@ def _mots(table: Table, size: tuple[int, int], dropped: Counter[str]) -> Tracks:
         f"the mask's size is not the clip's, {size[0]}x{size[1]}",
     )
     frame, track = _identities(table, frames[keep], numbers[:, 1])
-    parts, heeded = [], _counted(numbers[:, 2] != MOTS_IGNORED_CLASS, IGNORED, dropped)
+    parts, heeded = [], counted(numbers[:, 2] != MOTS_IGNORED_CLASS, IGNORED, dropped)
     for row in np.flatnonzero(heeded).tolist():
         patch = _decoded(rows[row][5], size)
         if patch is None:
