@@ -1,5 +1,7 @@
 """Defaults of the data settings."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 # The values that a field may take, by its dotted name.
@@ -28,7 +30,7 @@ def defaults() -> dict[str, Any]:
             "name": "folder",
             # A benchmark defaults to its folder under $VADJAX_DATA, else under ./data.
             "root": "",
-            # Ready MOT or MOTS files, <tracks>/{train,test}/<clip>.txt, in place of detection.
+            # Ready track files, such as <tracks>/{train,test}/<clip>.txt, in place of detection.
             "tracks": "",
             # The rate of frame folders and bare tracks; 0 takes the benchmark's, else 25.
             "fps": 0.0,
@@ -48,3 +50,14 @@ def defaults() -> dict[str, Any]:
             "labels": "masks",
         }
     }
+
+
+def on_ready_tracks(config: Any, dataset: str, *methods: str) -> Any:
+    """One method, or the fusion of several, on the `tracks` folder in a benchmark's usual place."""
+    config.data.name = dataset
+    config.data.tracks = str(Path(os.environ.get("VADJAX_DATA") or "data", dataset, "tracks"))
+    if len(methods) > 1:
+        config.fusion.cues = methods
+    else:
+        (config.method,) = methods
+    return config

@@ -21,12 +21,13 @@ from vadjax.config import (
     extract,
     measure,
     methods,
+    windows,
 )
 from vadjax.core.errors import InputError, suggestion
 from vadjax.core.plugins import anchored_spec, load_object
 from vadjax.core.storage import user_path
 
-_PARTS = (detector, data, measure, extract, contour, arima, appearance, camera, direction)
+_PARTS = (detector, data, measure, extract, contour, arima, appearance, camera, direction, windows)
 _FOLDERS = ("data.root", "data.tracks", "extract.dir", "looks.weights")
 _WEIGHTS = ("extract.detector", "extract.segmenter", "extract.reid")
 _CODE = ("method", "motion.feature")

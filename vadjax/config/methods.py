@@ -13,6 +13,7 @@ CONTOUR_MODELS = ("vae", "lae", "tae", "rrnn", "crnn")
 METHODS = {
     FUSION: ("vadjax.methods.fusion:build", "fusion"),
     "kinematics": ("vadjax.methods.kinematics:build", "kinematics"),
+    "denoising": ("vadjax.methods.windows:denoising", "windows"),
     "arima": ("vadjax.methods.differencing:build", "arima"),
     "motion": ("vadjax.methods.differencing:build_cue", "arima"),
     "camera": ("vadjax.methods.camera:build", "camera"),

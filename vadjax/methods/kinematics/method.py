@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from vadjax.core.footage import Footage
 from vadjax.core.tracks import Tracks
 from vadjax.methods.interface import FASTER, Cue, State, TooLittleData
 from vadjax.methods.kinematics.norms import Norms, fit_norms, log_size, oversize, usual_size
-from vadjax.methods.kinematics.windows import Movements, Reach, movements
+from vadjax.methods.kinematics.windows import Movements, Reach, extended, movements
 from vadjax.models import density
 from vadjax.models.batches import map_rows
 from vadjax.models.tails import Tail, fit_tail, surprise
@@ -101,7 +100,7 @@ class Kinematics:
         for frame, camera in enumerate(chunk.camera):
             view.push(camera)
             displaced[frame] = not view.home
-        recent, reach = _extended(carry.recent, chunk), Reach.at(chunk.clip.fps)
+        recent, reach = extended(carry.recent, chunk), Reach.at(chunk.clip.fps)
         carry = Carry(recent, np.r_[carry.displaced, displaced], view, carry.scored)
         stop = max(recent.stop - reach.ahead, carry.scored)
         findings = self._score(state, carry, stop)
@@ -208,16 +207,3 @@ def _oddness(state: State, points: Float[np.ndarray, "row 6"]) -> list[Float[np.
         map_rows(partial(density.neighbour_distance, state["bags"]), points, size),
         map_rows(partial(density.mixture_energy, mixture), points[:, :_VELOCITIES], size),
     ]
-
-
-def _extended(recent: Footage | None, chunk: Footage) -> Footage:
-    tracks = chunk.tracks
-    boxes = replace(tracks, outline=tracks.outline[:, :0])
-    if recent is None:
-        return replace(chunk, tables={"tracks": boxes})
-    return replace(
-        recent,
-        time=np.r_[recent.time, chunk.time],
-        camera=np.r_[recent.camera, chunk.camera],
-        tables={"tracks": Tracks.join([recent.tracks, boxes])},
-    )

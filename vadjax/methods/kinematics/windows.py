@@ -1,6 +1,7 @@
 """What a track does around each row, as medians, which resist jitter and switched identities."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ from jaxtyping import Bool, Float, Int
 
 from vadjax.core.footage import Footage
 from vadjax.core.rows import Rows
-from vadjax.core.tracks import Tracks
 from vadjax.sensors.camera import STILL
 from vadjax.tracks.boxes import sides
+from vadjax.tracks.rows import Finder
 
 # In seconds: a velocity spans LAG; the short window reaches AHEAD both ways, the long one BEHIND.
 LAG, AHEAD, BEHIND = 0.16, 0.36, 1.0
@@ -54,23 +55,54 @@ class Movements(Rows):
     cut: Bool[np.ndarray, "row 2"]
 
 
-def movements(footage: Footage, rows: Int[np.ndarray, " asked"]) -> Movements:
-    """Describes those of `rows` whose tracks are long enough there to have a velocity."""
-    tracks, (width, height) = footage.tracks, footage.clip.size
-    assert tracks is not None
-    reach, neighbours = Reach.at(footage.clip.fps), _Neighbours(tracks)
-    box = tracks.box / np.float32(height)
+class Edges(NamedTuple):
+    """Each row's box in frame heights, and its edges' velocities in those a second, or NaN.
+
+    Attributes:
+        near: The velocity of the left edge and of the top; `far` has the other two.
+        cut: Whether the frame's border cuts the width, and the height.
+    """
+
+    box: Float[np.ndarray, "row 4"]
+    near: Float[np.ndarray, "row 2"]
+    far: Float[np.ndarray, "row 2"]
+    cut: Bool[np.ndarray, "row 2"]
+
+
+def edges_of(footage: Footage, finder: Finder) -> Edges:
+    width, height = footage.clip.size
+    box = footage.tracks.box / np.float32(height)
     cut = np.hstack([box[:, :2] < _BORDER, box[:, 2:] > [width / height - _BORDER, 1 - _BORDER]])
-    edges = _edge_velocities(footage, neighbours, reach.lag) / np.float32(height)
+    edges = _edge_velocities(footage, finder, Reach.at(footage.clip.fps).lag) / np.float32(height)
     # An edge on the border stands still while the object moves: the opposite one speaks for both.
     near = np.where(cut[:, :2] & ~cut[:, 2:], edges[:, 2:], edges[:, :2])
     far = np.where(cut[:, 2:] & ~cut[:, :2], edges[:, :2], edges[:, 2:])
+    return Edges(box, near, far, cut[:, :2] | cut[:, 2:])
+
+
+def extended(recent: Footage | None, chunk: Footage, tables: Collection[str] = ()) -> Footage:
+    """The frames that windows still reach, and then the chunk's. It keeps boxes and `tables`."""
+    kept = {name: table for name, table in chunk.tables.items() if name in tables}
+    kept["tracks"] = replace(chunk.tracks, outline=chunk.tracks.outline[:, :0])
+    if recent is None:
+        return replace(chunk, tables=kept)
+    for name, earlier in recent.tables.items():
+        kept[name] = earlier.join([earlier, kept[name]]) if name in kept else earlier
+    time, camera = np.r_[recent.time, chunk.time], np.r_[recent.camera, chunk.camera]
+    return replace(recent, time=time, camera=camera, tables=kept)
+
+
+def movements(footage: Footage, rows: Int[np.ndarray, " asked"]) -> Movements:
+    """Describes those of `rows` whose tracks are long enough there to have a velocity."""
+    tracks, reach = footage.tracks, Reach.at(footage.clip.fps)
+    finder = Finder(tracks.frame, tracks.track)
+    box, near, far, cut = edges_of(footage, finder)
 
     first = min(reach.lag - reach.behind, 0)
     stride = -(-(reach.ahead - first + 1) // _MAX_SAMPLES)
     offsets = np.arange(reach.ahead, first - 1, -stride)
     short = max(int((offsets >= reach.lag - reach.ahead).sum()), _MIN_VELOCITIES)
-    window = neighbours.at(rows, offsets)
+    window = finder.around(rows, offsets)
     velocity = _gathered(np.hstack([near, far]), window)
     enough = (~np.isnan(velocity[0, :, :short])).sum(axis=1) >= _MIN_VELOCITIES
     rows, window, velocity = rows[enough], window[enough], velocity[:, enough]
@@ -84,33 +116,14 @@ def movements(footage: Footage, rows: Int[np.ndarray, " asked"]) -> Movements:
         velocity=((both[:, :2] + both[:, 2:]) / 2).transpose(2, 0, 1),
         activity=_median(np.abs(velocity)).mean(axis=0),
         seen=(~np.isnan(velocity[0])).mean(axis=1),
-        cut=cut[rows, :2] | cut[rows, 2:],
+        cut=cut[rows],
     )
 
 
-class _Neighbours:
-    """Finds the rows of the same track some frames away; -1 where it has none."""
-
-    def __init__(self, tracks: Tracks) -> None:
-        self._keys = (tracks.track.astype(np.int64) << 32) + tracks.frame
-        self._order = np.argsort(self._keys)
-        self._sorted = self._keys[self._order]
-
-    def at(
-        self, rows: Int[np.ndarray, " row"], offsets: Int[np.ndarray, " offset"]
-    ) -> Int[np.ndarray, "row offset"]:
-        wanted = self._keys[rows, None] + offsets
-        found = np.searchsorted(self._sorted, wanted).clip(max=len(self._sorted) - 1)
-        return np.where(self._sorted[found] == wanted, self._order[found], -1)
-
-
-def _edge_velocities(
-    footage: Footage, neighbours: _Neighbours, lag: int
-) -> Float[np.ndarray, "row 4"]:
+def _edge_velocities(footage: Footage, finder: Finder, lag: int) -> Float[np.ndarray, "row 4"]:
     """Pixels a second since `lag` frames before; NaN where the track was not there."""
     tracks = footage.tracks
-    assert tracks is not None
-    earlier = neighbours.at(np.arange(len(tracks)), np.array([-lag]))[:, 0]
+    earlier = finder.around(np.arange(len(tracks)), np.array([-lag]))[:, 0]
     rows = np.flatnonzero(earlier >= 0)
     frame, before = tracks.frame[rows] - footage.start, tracks.box[earlier[rows]]
     if (footage.camera != STILL).any():
