@@ -33,7 +33,7 @@ def trained(hours=0.1, clip="morning", method="tae"):
     moment = {"clip": clip, "first_time": 61.0, "last_time": 62.5, "score": 2.5}
     odd = [moment | {"description": "unusual shape", "set_aside": True}]
     tails = {"shape": {}}
-    return Model(config, None, None, tails, {"default": scene}, (), (clip,), "", odd)
+    return Model(config, None, {}, tails, {"default": scene}, (), (clip,), "", odd)
 
 
 def bumps(frames, *peaks):
@@ -44,13 +44,14 @@ def bumps(frames, *peaks):
     return score
 
 
-def scored(score, time=None, heat=None, tracked=True):
+def scored(score, time=None, heat=None, tracked=True, kind="unusual"):
     """One object stands in `BOX` throughout, and is the cause of every alarm."""
     count = len(score)
     frame, alarm = np.arange(count), score > THRESHOLD
     sketches = {"outline": ellipse(SKETCH_POINTS), "expected": ellipse(SKETCH_POINTS, 20)}
     boxes = np.broadcast_to(np.float32(BOX), (count, 4))
-    regions = Regions.of(frame[alarm], boxes[alarm], score[alarm], "shape", track=7, **sketches)
+    told = {"track": 7, "kind": np.broadcast_to(kind, count)[alarm], **sketches}
+    regions = Regions.of(frame[alarm], boxes[alarm], score[alarm], "shape", **told)
     outlines = np.broadcast_to(np.float16(ellipse(OUTLINE_POINTS)), (count, OUTLINE_POINTS, 2))
     tracks = Tracks(frame, np.full(count, 7), np.full(count, "object"), boxes, outlines, frame + 1)
     return Scored(
@@ -88,6 +89,7 @@ def write_clip(out, name, results, video=None, truth=None, notes=(), anonymize=F
 
 def benchmark(**protocol):
     figures = {"auc": 0.875, "raw_auc": 0.8, "macro_auc": 0.9, "eer": 0.2, "rbdc": 0.4, "tbdc": 0.7}
+    figures |= {"auc_interval": [0.81, 0.93]}
     stated = {
         "dataset": "avenue",
         "labels": "the masks",

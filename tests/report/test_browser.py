@@ -1,13 +1,20 @@
 """The page in real Chromium, opened from a file."""
 
 import shutil
+import threading
+import time
 from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import cv2
 import numpy as np
 import pytest
 
+from tests.report.conftest import GREEN, RED
 from tests.report.samples import FPS, benchmark, bumps, grey_ramp, scored, trained, write_clip
 from vadjax.report.page import finished_clips, write_page
+from vadjax.report.watch import write_watch_page
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
@@ -22,7 +29,9 @@ FLAGS = [
 ]
 NAMES = ['<b>a "b" & c.mp4', "#1 100% sure? %41", "<!--<script>'\\", "入口 вход مدخل 🎥"]
 NOTE = "</script><b>a note"
-SETTLED = "video => video.readyState > 1 && !video.seeking"
+LONG = "the camera over the north gate of the loading yard, 2031-04-05 at "
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
+SETTLED = "video => video.readyState > 1 && !video.seeking && video.currentTime > 0"
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +49,28 @@ def moved(tmp_path_factory):
     out, video, frame = root / "out", grey_ramp(root / "in.mp4", 60), np.arange(60)
     for rank, name in enumerate(NAMES):
         # The camera drops out for a minute before frame 30.
-        results = scored(bumps(60, (10, 4), (45, 9 - rank)), frame / FPS + 60 * (frame >= 30))
+        results = scored(
+            bumps(60, (10, 4 + rank / 10), (45, 9 - rank)),
+            frame / FPS + 60 * (frame >= 30),
+            kind=np.where(frame < 30, "fall", "left_object"),
+        )
         write_clip(out, name, results, video, truth=frame >= 40, notes=[NOTE])
-    write_page(out, finished_clips(out), trained(clip=NOTE), benchmark(partial=True))
+    results = benchmark(partial=True)
+    results.metrics["clip_auc"] = dict(zip(NAMES, (0.9, None, 0.55, 0.7), strict=True))
+    results.metrics.update(strict_eer=0.3, pixel_eer=0.4)
+    write_page(out, finished_clips(out), trained(clip=NOTE), results)
     return out.rename(root / "moved #2 50%")
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """Long names, lists that scroll, and cards of several heights. There is no video."""
+    out = tmp_path_factory.mktemp("crowded")
+    for rank in range(12):
+        results = scored(bumps(60, (10, 4), (45, 20 - rank)))
+        write_clip(out, f"{LONG}{rank:02}-00", results, notes=["A note."] * (rank % 2))
+    write_page(out, finished_clips(out), trained())
+    return out
 
 
 @contextmanager
@@ -62,17 +89,40 @@ def opened(browser, out, **options):
 
 def shown_frame(page):
     """The frame on screen, read from the grey of the sample video's corner."""
-    import cv2
-
     video = page.locator("video")
     page.wait_for_function(SETTLED, arg=video.element_handle())
-    picture = cv2.imdecode(np.frombuffer(video.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
-    height, width = picture.shape
-    return pytest.approx(picture[height * 9 // 10, width * 3 // 4] / 4, abs=0.9)
+    for _ in range(10):  # A busy machine paints a little after the seek has ended.
+        picture = cv2.imdecode(np.frombuffer(video.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
+        height, width = picture.shape
+        frame = pytest.approx(picture[height * 9 // 10, width * 3 // 4] / 4, abs=0.9)
+        if frame == position(page):
+            break
+    return frame
 
 
 def position(page):
     return int(page.get_attribute("#timeline", "aria-valuenow"))
+
+
+def where(page):
+    return NAMES.index(page.text_content("#clip-name")), position(page)
+
+
+def walk(page, key, steps):
+    visited = [where(page)]
+    for _ in range(steps):
+        page.keyboard.press(key)
+        visited.append(where(page))
+    return visited
+
+
+def paused(page):
+    return page.evaluate("document.querySelector('video').paused")
+
+
+def seek(page, frame):
+    width = page.locator("#timeline").bounding_box()["width"]
+    page.click("#timeline", position={"x": width * (frame + 0.5) / 60, "y": 40})
 
 
 def test_every_video_plays_and_every_name_stays_text(browser, moved):
@@ -81,53 +131,195 @@ def test_every_video_plays_and_every_name_stays_text(browser, moved):
         for index, name in enumerate(NAMES):
             page.locator("#clip-list button").nth(index).click()
             assert (page.text_content("#clip-name"), page.text_content("#notes")) == (name, NOTE)
-            assert shown_frame(page) == 45
+            assert shown_frame(page) == 10
+            seek(page, 55)
             page.click("#play")
             page.wait_for_function("() => document.querySelector('video').ended")
             page.wait_for_selector("#timeline[aria-valuenow='59']")
             assert shown_frame(page) == 59
 
 
-def test_a_click_on_an_alarm_jumps_there_and_explains_it(browser, moved):
+def test_a_click_on_an_alarm_pauses_at_its_peak_and_explains_it(browser, moved):
     with opened(browser, moved) as page:
+        page.click("#play")
+        page.locator("#event-list button").nth(1).click()
+        assert paused(page) and shown_frame(page) == position(page) == 45
         assert page.text_content("#position").startswith("1:04.5 / 1:06.0")
-        assert "labelled anomalous" in page.text_content("#cause")
-        page.locator("#event-list button").first.click()
-        assert shown_frame(page) == position(page) == 10
         cause = page.text_content("#cause")
-        assert "Unusual shape" in cause and "track 7" in cause and "a false alarm" in cause
+        assert "Unusual shape" in cause and "track 7" in cause and "labelled anomalous" in cause
         observed, expected = (
             page.locator(f"#sketch .{kind}").bounding_box() for kind in ("observed", "expected")
         )
         assert expected["width"] / observed["width"] == pytest.approx(0.5, abs=0.1)
 
-        box = page.locator("#timeline").bounding_box()
-        page.click("#timeline", position={"x": box["width"] * 35.5 / 60, "y": 40})
-        assert shown_frame(page) == position(page) == 35
-        assert page.text_content("#position").startswith("1:03.5")
 
-
-def test_the_keyboard_reaches_frames_alarms_and_clips(browser, moved):
+def test_the_card_follows_a_seek_and_the_walk_goes_on_from_there(browser, moved):
     with opened(browser, moved) as page:
-        for key, frame in [("p", 10), (".", 11), ("ArrowRight", 21), (",", 20), ("n", 45)]:
+        seek(page, 35)
+        assert shown_frame(page) == position(page) == 35
+        assert page.text_content("#cause h3") == "No alarm at this moment"
+        assert not page.locator("#event-list [aria-current]").count()
+        assert walk(page, "n", 1) == [(0, 35), (0, 45)]
+        seek(page, 9)
+        assert page.text_content("#place") == "Alarm 1 of 8"
+        assert "not labelled" in page.text_content("#cause")
+        page.click("#replay")
+        assert position(page) < 8 and page.text_content("#place") == "Alarm 1 of 8"
+        page.keyboard.press("Space")
+        seek(page, 58)
+        assert walk(page, "n", 1) == [(0, 58), (1, 10)]
+
+
+def test_one_key_walks_through_every_alarm_in_the_lists_order(browser, moved):
+    with opened(browser, moved) as page:
+        in_time = [(clip, frame) for clip in range(4) for frame in (10, 45)]
+        assert walk(page, "n", 8) == [*in_time, (0, 10)]
+        assert walk(page, "p", 2) == [(0, 10), (3, 45), (3, 10)]
+        page.select_option("#order", "score")
+        assert walk(page, "n", 7) == in_time[1::2] + in_time[-2::-2]
+        assert page.text_content("#event-list button:last-child[aria-current] b") == "Fall"
+
+
+def test_alarms_are_filtered_by_kind(browser, moved):
+    with opened(browser, moved) as page:
+        page.select_option("#kind", label="Left object (4)")
+        assert page.locator("#event-list b").all_text_contents() == ["Left object"] * 4
+        assert walk(page, "n", 4) == [(clip % 4, 45) for clip in range(5)]
+
+
+def test_clips_show_their_own_auc_and_sort_by_the_worst(browser, moved):
+    with opened(browser, moved) as page:
+        page.click("#worst")
+        assert page.locator(".auc").all_text_contents() == ["AUC 55.0", "AUC 70.0", "AUC 90.0"]
+        assert "This clip's AUC55.0" in page.text_content("#clip-facts")
+        assert [clip for clip, _ in walk(page, "n", 7)] == [2, 2, 3, 3, 0, 0, 1, 1]
+
+
+def test_each_figure_has_its_full_name_and_a_sentence(browser, moved):
+    with opened(browser, moved) as page:
+        assert page.locator("#metrics h3").all_text_contents()[3:] == [
+            "EER Equal error rate",
+            "Strict EER Equal error rate, at the right place",
+            "Pixel EER Equal error rate, by pixels",
+            "RBDC Region-based detection criterion",
+            "TBDC Track-based detection criterion",
+        ]
+        lines = page.locator("#metrics .value + .aside, #protocol dd").all_inner_texts()
+        assert len(lines) == 12 and all(line[0].isupper() and line[-1] == "." for line in lines)
+        assert "_" not in page.inner_text("#benchmark")
+
+
+def test_the_keys_do_as_the_legend_says_wherever_the_focus_is(browser, moved):
+    with opened(browser, moved) as page:
+        for key, frame in [(".", 11), ("ArrowRight", 21), (",", 20), ("n", 45), ("j", 10)]:
             page.keyboard.press(key)
             assert position(page) == frame
-        page.keyboard.press("j")
-        assert page.text_content("#clip-name") == NAMES[1]
+        for control in ("#next", "#speed", "#kind", "#clip-list [aria-current]", "#files a"):
+            page.focus(control)
+            clip = where(page)[0]
+            page.keyboard.press("Space")
+            assert not paused(page)
+            page.keyboard.press("Space")
+            assert paused(page)
+            page.keyboard.press("j")
+            page.keyboard.press("ArrowRight")
+            assert where(page) == ((clip + 1) % 4, 20)
+        assert (page.input_value("#speed"), page.input_value("#kind")) == ("1", "")
         page.focus("#clip-list [aria-current]")
         page.keyboard.press("ArrowDown")
-        assert page.text_content(":focus b") == page.text_content("#clip-name") == NAMES[2]
-        page.keyboard.press("Space")
-        page.wait_for_selector("#timeline[aria-valuenow='59']")
+        assert page.text_content(":focus b") == page.text_content("#clip-name") == NAMES[3]
 
 
-def test_a_phone_in_the_dark_needs_no_sideways_scrolling(browser, moved):
-    with opened(
-        browser, moved, viewport={"width": 360, "height": 740}, color_scheme="dark"
-    ) as page:
+def test_a_reload_keeps_the_clip_the_alarm_and_the_filter(browser, moved):
+    with opened(browser, moved) as page:
+        page.select_option("#kind", "left_object")
+        page.keyboard.press("n")
+        page.keyboard.press(".")
+        page.click("nav a[href='#training']")
+        page.reload()
+        assert where(page) == (1, 46) and shown_frame(page) == 46
+        assert page.text_content("#place") == "Alarm 2 of 4"
+
+
+def test_no_list_moves_under_the_mouse(browser, crowded):
+    tops = "[...document.querySelectorAll('.list button')].map(r => r.getBoundingClientRect().y)"
+    with opened(browser, crowded) as page:
+        for rows in (page.locator("#clip-list"), page.locator("#event-list")):
+            box, count, names = rows.bounding_box(), rows.locator("button").count(), set()
+            own = slice(0, 12) if count == 12 else slice(12, None)
+            before = page.evaluate(tops)[own]
+            for down in (5, box["height"] / 2, box["height"] - 4):
+                page.mouse.click(box["x"] + 30, box["y"] + down)
+                names.add(page.text_content("#clip-name"))
+                assert page.evaluate(tops)[own] == before
+            assert len(names) > 1
+
+
+def test_a_long_name_keeps_its_end(browser, crowded):
+    whole = "end => end.scrollWidth <= end.clientWidth"
+    with opened(browser, crowded) as page:
+        assert page.locator("#clip-list b").first.evaluate(whole)
+        row, end = (
+            page.locator(f"#event-list {part}").first for part in ("button", ".name > * + *")
+        )
+        assert end.text_content().endswith("at 00-00") and end.evaluate(whole)
+        row, end = row.bounding_box(), end.bounding_box()
+        assert end["x"] + end["width"] < row["x"] + row["width"]
+
+
+def test_on_a_phone_a_tap_shows_the_video_and_nothing_is_cut(browser, moved):
+    cut = "cells => cells.filter(c => c.getBoundingClientRect().right > innerWidth - 10).length"
+    with opened(browser, moved, color_scheme="dark", **PHONE) as page:
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 17, 22)"
-        assert page.locator("#event-list").bounding_box()["height"] > 80
+        assert page.locator("td, .figure p").evaluate_all(cut) == 0
+        page.locator("#event-list button").last.tap()
+        video, key = (page.locator(part).bounding_box() for part in ("video", ".key.heat"))
+        assert where(page) == (3, 45) and 0 <= video["y"] < key["y"] < 640 - key["height"]
+
+
+def test_a_server_without_range_requests_still_shows_the_alarms_frame(browser, moved):
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=moved))
+    server.handle_error = lambda *_: None
+    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with server, browser.new_page() as page:
+        page.goto(f"http://127.0.0.1:{server.server_port}/report.html")
+        for key, frame in [("n", 45), ("n", 10)]:
+            page.keyboard.press(key)
+            page.wait_for_selector("video[src^='blob:']")
+            assert shown_frame(page) == position(page) == frame
+        server.shutdown()
+
+
+def test_a_change_in_looks_is_shown_beside_the_nearest_normal_example(browser, parcel):
+    with opened(browser, parcel.folder.parent) as page:
+        assert "closest to this in late, at 0:06.0." in page.text_content("#comparison")
+        for tile, colour in zip(page.locator("#comparison svg").all(), (RED, GREEN), strict=True):
+            picture = cv2.imdecode(np.frombuffer(tile.screenshot(), np.uint8), cv2.IMREAD_COLOR)
+            assert (np.abs(picture.astype(int) - colour).max(axis=2) < 60).mean() > 0.05
+
+
+def test_the_watchers_page_filters_by_kind_walks_and_outlasts_a_reload(browser, tmp_path):
+    same = dict.fromkeys(("picture", "clip", "ended", "dismissed")) | {"camera": "gate"}
+    events = [
+        same | {"id": f"e{n}", "kind": kind, "description": f"number {n}", "started": time.time()}
+        for n, kind in enumerate(["left_object", "fast", "left_object"])
+    ]
+    write_watch_page(tmp_path, events, {"cameras": {}, "troubles": [], "stopped": False, "page": 1})
+    (tmp_path / "health.js").touch()
+    with opened(browser, tmp_path, **PHONE) as page:
+        page.select_option("#kind", label="Left object (2)")
+        assert page.locator("#events p").all_text_contents() == ["Number 0", "Number 2"]
+        page.keyboard.press("n")
+        page.keyboard.press("n")
+        page.reload()
+        assert page.inner_text("#words").endswith("number 2")
+        assert page.inner_text("#place") == "Event 2 of 2"
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_a_hundred_clips_a_long_one_and_an_empty_one_without_video(browser, tmp_path):
@@ -142,7 +334,10 @@ def test_a_hundred_clips_a_long_one_and_an_empty_one_without_video(browser, tmp_
         assert page.locator("#event-list button").count() == len(peaks)
         assert page.locator("#clips").bounding_box()["height"] < 800
         assert page.is_visible("#plan .chosen") and page.is_disabled("#play")
+        page.select_option("#order", "score")
         assert position(page) == 20_000
+        page.select_option("#order", "clip")
+        page.locator("#event-list button").nth(199).click()
 
         page.keyboard.press("n")
         assert page.text_content("#position").startswith("33:30.0 / 1:00:00.0")
@@ -150,7 +345,7 @@ def test_a_hundred_clips_a_long_one_and_an_empty_one_without_video(browser, tmp_
         assert page.is_visible("#overview")
 
         page.fill("#filter", "STREAM")
-        page.locator("#clip-list button:visible").click()
+        assert page.locator("#clip-list b").all_text_contents() == ["stream-0"]
         assert page.text_content("#cause") == "Nothing scored"
         page.click("#timeline")
         for key in ["n", "+", "End", "Space"]:
@@ -163,5 +358,5 @@ def test_a_page_that_was_parted_from_its_video_says_so(browser, moved, tmp_path)
     page = browser.new_page()
     page.goto((tmp_path / "report.html").as_uri())
     page.wait_for_selector("#stage-note:has-text('The video is missing')")
-    page.keyboard.press("p")
-    assert position(page) == 10 and page.is_visible("#plan .chosen")
+    page.keyboard.press("n")
+    assert position(page) == 45 and page.is_visible("#plan .chosen")

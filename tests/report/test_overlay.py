@@ -76,7 +76,7 @@ def test_anonymized_blocks_show_ordinary_motion_and_heat(tmp_path):
     heat[1, 1], heat[4, 8] = 0.1 * THRESHOLD, 2 * THRESHOLD
     results = scored(bumps(2), heat=heat, tracked=False)
     first = pictures(write_clip(tmp_path, "a", results, tmp_path / "gone.mp4", anonymize=True))[0]
-    still, moving, hot = first[8, 80], first[24, 24], first[72, 136]
+    still, moving, hot = first[8, 70], first[24, 24], first[72, 136]
     assert near(still, drawing.GROUND)
     assert (moving > still + 30).all() and moving[0] > moving[2]
     assert hot[2] > hot[0] + 50
@@ -107,7 +107,9 @@ def test_a_track_with_no_outline_is_drawn_as_its_box():
 def test_cues_on_one_object_share_a_box_and_weak_regions_get_none():
     def drawn(boxes, scores, cues):
         picture = np.zeros((96, 160, 3), np.uint8)
-        drawing.draw_alarm(picture, Regions.of([0] * len(boxes), boxes, scores, cues), np.ones(2))
+        drawing.draw_alarm(
+            picture, Regions.of([0] * len(boxes), boxes, scores, cues), np.ones(2), 3.0
+        )
         return picture
 
     alone, apart = drawn([BOX], [5], "shape"), (110, 30, 140, 80)
@@ -115,3 +117,12 @@ def test_cues_on_one_object_share_a_box_and_weak_regions_get_none():
     assert (drawn(boxes, [4.9, 5, 2], ["motion", "shape", "size"]) == alone).all()
     assert drawn(boxes, [4.9, 5, 4.5], "shape")[55, 143].any()
     assert not drawn([], [], "").any()
+
+
+@pytest.mark.parametrize(("score", "boxed"), [(3.0, True), (2.9, False)])
+def test_a_strong_alarm_hides_no_alarm_of_another_kind(score, boxed):
+    picture = np.zeros((96, 160, 3), np.uint8)
+    boxes, kinds = [BOX, (110, 30, 140, 80)], ["left_object", "fast"]
+    regions = Regions.of([0, 0], boxes, [9, score], "a", kind=kinds)
+    drawing.draw_alarm(picture, regions, np.ones(2), 3.0)
+    assert picture[55, 143].any() == boxed

@@ -2,12 +2,15 @@ import json
 import os
 import re
 import threading
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from tests.report.samples import FPS, benchmark, bumps, grey_ramp, scored, trained, write_clip
+from vadjax.metrics.events import Outcome, Span, Tally, event_metrics
 from vadjax.report import page as page_module
 from vadjax.report.page import finished_clips, write_page
 from vadjax.report.thresholds import alarm_settings
@@ -48,7 +51,7 @@ def test_clips_are_ranked_by_alarm(tmp_path):
         write_clip(tmp_path, name, scored(bumps(60, *each)))
     page = written(tmp_path)
     assert page.names == ["c", "b", "d", "a"]
-    assert "3 alarms in 2 of 4 clips" in page.words and "24 s of footage" in page.words
+    assert "3 alarms in 2 of 4 clips" in page.words and "The footage is 24 s long" in page.words
 
 
 def test_a_long_clip_keeps_every_peak_in_a_small_page(tmp_path):
@@ -157,6 +160,14 @@ def test_true_timestamps_are_kept_when_they_are_uneven(tmp_path):
     write_clip(tmp_path, "a", scored(bumps(20), time))
     (clip,) = written(tmp_path).clips
     assert clip["time"] == pytest.approx(time) and clip["seconds"] == pytest.approx(62)
+    assert clip["footage"] == pytest.approx(2)
+
+
+def test_an_alarms_peak_is_where_the_timeline_has_it(tmp_path):
+    results = scored(bumps(30, (10, 5)))
+    regions = replace(results.regions, score=np.float32([9, 4, 4, 4, 4]))
+    write_clip(tmp_path, "a", replace(results, regions=regions))
+    assert written(tmp_path).clips[0]["events"][0]["peak"] == 10
 
 
 def test_anonymized_is_claimed_only_if_every_video_is(tmp_path):
@@ -166,6 +177,21 @@ def test_anonymized_is_claimed_only_if_every_video_is(tmp_path):
     write_clip(tmp_path, "older", scored(bumps(3)), video)
     words = written(tmp_path).words
     assert "Anonymized" not in words and "picture shows in: older." in words
+
+
+def test_camera_pictures_that_a_benchmarks_page_does_not_list_end_the_claim_too(tmp_path):
+    video, out = grey_ramp(tmp_path / "in.mp4", 3), tmp_path / "results"
+    write_clip(out, "older", scored(bumps(3)), video)
+    folder = write_clip(out, "hidden", scored(bumps(3)), video, anonymize=True)
+    words = Page(write_page(tmp_path, [folder], trained())).words
+    assert "Anonymized" not in words and "picture shows in: older." in words
+
+
+def test_a_killed_commands_draft_goes_but_a_running_ones_stays(tmp_path):
+    drafts = [grey_ramp(tmp_path / f".work/drafts/{name}/video.mp4", 1) for name in "ab"]
+    with FileLock(tmp_path / ".work/locks/b"):
+        write_clip(tmp_path, "hidden", scored(bumps(3)), anonymize=True)
+    assert [draft.exists() for draft in drafts] == [False, True]
 
 
 @pytest.mark.parametrize("inside", ["", "results"])
@@ -182,8 +208,11 @@ def test_camera_pictures_end_the_claim_before_the_next_page(tmp_path, inside, na
 
 def test_the_page_says_whether_training_supports_the_rate(tmp_path):
     short, long = (written(tmp_path, trained(hours)).words for hours in (0.1, 1.0))
-    assert "Set for 6 false alarms an hour Too little" in short and "No, needs 30 min" in short
-    assert "Set for 6 false alarms an hour Supported" in long
+    assert (
+        "Set for 6 false alarms an hour There is too little" in short
+        and "No, needs 30 min" in short
+    )
+    assert "Set for 6 false alarms an hour The training footage bears" in long
     assert "morning 1:01.0 \N{EN DASH} 1:02.5 2.5 Unusual shape Set aside" in long
 
 
@@ -201,7 +230,9 @@ def test_a_threshold_past_any_estimate_claims_no_rate(tmp_path, threshold):
 
 def test_a_benchmark_shows_its_metrics_curves_and_kind_of_data(tmp_path):
     page = written(tmp_path, results=benchmark())
-    assert "This run 87.5 80.0 90.0 20.0 40.0 70.0" in page.words
+    shown = re.findall(r"([\d.]+) (?:Higher|Lower) is better", page.words)
+    assert shown == ["87.5", "80.0", "90.0", "20.0", "40.0", "70.0"]
+    assert "interval is 81.0 to 93.0" in page.words
     curves = [each["points"].split() for tag, each in page.tags if tag == "polyline"]
     assert curves == [["0.0,200.0", "75.0,0.0", "300.0,0.0"]] * 3
     for kind in ("Synthetic", "Partial"):
@@ -212,18 +243,18 @@ def test_a_benchmark_shows_its_metrics_curves_and_kind_of_data(tmp_path):
 @pytest.mark.parametrize(
     ("protocol", "row", "difference"),
     [
-        ({}, "Contour paper, TAE 87.1 - - - 61.6 61.7", None),
-        ({"partial": True}, "TAE Not comparable 87.1", "partial data"),
-        ({"extractor": "motion"}, "TAE Not comparable 87.1", "another extractor (motion)"),
-        ({"regions": "derived"}, "TAE Not comparable 87.1", "derived true regions"),
+        ({}, "Contour paper, TAE 61.7", None),
+        ({"partial": True}, "TAE, not comparable 87.1", "partial data"),
+        ({"extractor": "motion"}, "TAE, not comparable 87.1", "another extractor (motion)"),
+        ({"regions": "derived"}, "TAE, not comparable 87.1", "derived true regions"),
         ({"method": "fusion"}, "Contour paper, VAE 78.8", None),
         ({"method": "arima", "dataset": "ucsd ped2", "extractor": "none"}, "paper 98.2", None),
-        ({"method": "fusion", "dataset": "umn"}, "paper Not comparable 99.7", "other labels"),
+        ({"method": "fusion", "dataset": "umn"}, "paper, not comparable 99.7", "other labels"),
     ],
 )
 def test_the_papers_figures_stand_beside_ours(tmp_path, protocol, row, difference):
     words = written(tmp_path, results=benchmark(**protocol)).words
-    assert row in words.replace("\N{EN DASH}", "-")
+    assert row in words
     assert re.findall(r"this run has (.*?)\.", words) == ([difference] if difference else [])
 
 
@@ -235,7 +266,27 @@ def test_metrics_that_cannot_be_had_are_not_shown_as_numbers(tmp_path):
     results = benchmark()
     results.metrics.update(dict.fromkeys(("auc", "raw_auc", "macro_auc", "eer")))
     words = written(tmp_path, results=results._replace(curves={})).words
-    assert "This run n/a n/a n/a n/a 40.0" in words
+    assert re.findall(r"(\S+) (?:Higher|Lower) is better", words) == ["n/a"] * 4 + ["40.0", "70.0"]
+
+
+def test_labelled_events_are_counted_in_words(tmp_path):
+    results, fall, bag = benchmark(), Span(0, 1, "fall"), Span(5, 9, "left_object")
+    outcomes = [Outcome(fall, 1.0, "fall"), Outcome(fall, 2.0, "fast"), Outcome(bag, None, None)]
+    results.metrics["events"] = event_metrics([Tally(outcomes, 4, 6.0, 1800.0)])
+    words = written(tmp_path, results=results).words
+    assert "2 of 3 labelled events found" in words and "Named rightly 1 of 2" in words
+    assert "They lasted 6 s of 30 min of normal footage, which is 8 alarms an hour." in words
+    assert "fall 2 of 2 1 1.5 s left object 0 of 1 0 n/a" in words
+    results.metrics["events"] = event_metrics([Tally([], 0, 0.0, 0.0)])
+    assert "No footage is labelled normal" in written(tmp_path, results=results).words
+
+
+def test_the_protocol_names_only_what_departs_from_the_whole_benchmark(tmp_path):
+    rule = "as Georgescu et al., on {} of 9 clips; the regions of 0 are derived"
+    whole = written(tmp_path, results=benchmark(rbdc=rule.format(9), regions="official")).words
+    part = written(tmp_path, results=benchmark(rbdc=rule.format(4), regions="derived")).words
+    assert "derived" not in whole and "cover only" not in whole
+    assert "boxes cover only 4 of 9 clips." in part and "boxes were derived" in part
 
 
 def test_numbers_in_words():

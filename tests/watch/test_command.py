@@ -132,18 +132,19 @@ def test_the_page_opens_quickly_filters_plays_and_stays_current(browser, tmp_pat
         page.select_option("#camera", "c1")
         page.select_option("#day", index=3)
         assert page.locator("#day option:checked").inner_text().endswith("(180)")
-        assert set(page.locator("#events h3").all_text_contents()) == {"c1fast"}
+        assert set(page.locator("#events h3").all_text_contents()) == {"c1Fast"}
         page.locator("#events button").first.click()
         page.wait_for_function("document.getElementById('clip').currentTime > 0")
         assert page.inner_text("#words").endswith(words)
         page.keyboard.press("Escape")
+        page.select_option("#day", "")
 
         offline = camera | {"state": "offline", "troubles": ["no picture"]}
         health |= {"cameras": {"c0": offline}, "page": 2}
         write_watch_page(tmp_path, events[:6], health)
         write_health(tmp_path, health)
         page.wait_for_function("document.querySelectorAll('#events button').length === 2")
-        assert "offline" in page.inner_text("#cameras")
+        assert "Offline" in page.inner_text("#cameras")
         page.evaluate("showHealth({...health, time: health.time - 600}); showCameras()")
         assert "Nothing has been heard" in page.inner_text("#notices")
     assert not errors

@@ -6,20 +6,34 @@ from jaxtyping import Float, UInt8
 
 from vadjax.core.tracks import Tracks
 from vadjax.regions import Regions
+from vadjax.video.sizes import resized
 
 Picture = UInt8[np.ndarray, "height width 3"]
+AnyPicture = UInt8[np.ndarray, "_height _width 3"]
 Factor = Float[np.ndarray, "2"]
 Colour = tuple[int, int, int]
 
 # Blue, green, red.
-GROUND, FIGURE = (38, 30, 24), (170, 156, 144)
+GROUND, GRID, FIGURE = (38, 30, 24), (55, 44, 36), (170, 156, 144)
 OUTLINE, ALARM, HEAT = (225, 255, 140), (70, 70, 245), (30, 150, 255)
 _WHITE = (255, 255, 255)
-# Heat shows from this share of the threshold, and boxes from this share of the frame's highest.
+# Heat shows from this share of the threshold, and boxes from this share of their kind's highest.
 _HEAT_FROM, _BOX_FROM = 0.6, 0.8
 _MOST_BOXES = 8
 _SUBPIXEL_BITS = 3
 _FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.4
+_GRID_LINES = 6
+TILE = 256, 192
+# A tile shows this many times its box, and at least this share of the picture's height.
+_SURROUNDINGS, _SMALLEST_VIEW = 1.8, 0.35
+
+
+def plain_ground(size: tuple[int, int]) -> Picture:
+    """The grid helps to tell where in the frame something is."""
+    picture = np.full((size[1], size[0], 3), GROUND, np.uint8)
+    lines = np.arange(1, _GRID_LINES)
+    picture[lines * size[1] // _GRID_LINES] = picture[:, lines * size[0] // _GRID_LINES] = GRID
+    return picture
 
 
 def draw_heat(picture: Picture, share: Float[np.ndarray, "down across"]) -> None:
@@ -45,17 +59,42 @@ def draw_silhouettes(picture: Picture, tracks: Tracks, factor: Factor) -> None:
         cv2.polylines(picture, [shape], True, GROUND, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-def draw_alarm(picture: Picture, regions: Regions, factor: Factor) -> None:
-    """Boxes the highest regions and names their cues. Several cues on one object share a box."""
+def draw_alarm(picture: Picture, regions: Regions, factor: Factor, threshold: float) -> None:
+    """Boxes and names the highest regions of each kind that alarms. One object gets one box."""
     boxes = regions.box * np.tile(factor, 2)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    left = regions.score >= _BOX_FROM * regions.score.max(initial=0)
+    left, highest = np.zeros(len(regions), bool), regions.score.max(initial=0)
+    for kind in set(regions.kind[regions.score >= min(threshold, highest)]):
+        scores = np.where(regions.kind == kind, regions.score, -np.inf)
+        left |= scores >= _BOX_FROM * scores.max()
     for _ in range(_MOST_BOXES):
         if not left.any():
             return
         row = np.where(left, regions.score, -np.inf).argmax()
-        _labelled_box(picture, boxes[row], str(regions.cue[row]))
+        name = regions.cue[row] if regions.kind[row] in ("", "unusual") else regions.kind[row]
+        _labelled_box(picture, boxes[row], str(name).replace("_", " "))
         left &= ~((centres >= boxes[row, :2]) & (centres <= boxes[row, 2:])).all(axis=1)
+
+
+def side_by_side(
+    now: Picture, normal: AnyPicture | None, box: Float[np.ndarray, " 4"]
+) -> AnyPicture:
+    """Two tiles of the place around `box`, which is in shares of the frame."""
+    other = plain_ground(TILE) if normal is None else _tile(normal, box, _WHITE)
+    return np.hstack([_tile(now, box, ALARM), other])
+
+
+def _tile(picture: Picture, box: Float[np.ndarray, " 4"], colour: Colour) -> AnyPicture:
+    size = np.array(picture.shape[1::-1])
+    corners = box.reshape(2, 2) * size
+    extent = np.ptp(corners, axis=0)
+    scale = max(*(_SURROUNDINGS * extent / TILE), _SMALLEST_VIEW * size[1] / TILE[1])
+    view = np.maximum(np.multiply(TILE, min(scale, *(size / TILE))).astype(int), 1)
+    x, y = origin = np.clip(corners.mean(axis=0) - view / 2, 0, size - view).astype(int)
+    tile = resized(picture[y : y + view[1], x : x + view[0]], TILE).copy()
+    near, far = np.rint((corners - origin) * TILE / view).astype(int).tolist()
+    cv2.rectangle(tile, near, far, colour, 2)
+    return tile
 
 
 def _labelled_box(picture: Picture, box: Float[np.ndarray, "4"], label: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from vadjax.core.clip import Clip
 from vadjax.core.storage import atomic
 from vadjax.core.threads import behind
+from vadjax.regions import Regions
 from vadjax.report import drawing
 from vadjax.report.options import ReportOptions
 from vadjax.scoring.loop import Scored
@@ -35,10 +36,7 @@ def overlaid(
 ) -> drawing.Picture:
     """A frame's results on a copy of its image or, with none, as silhouettes on a plain ground."""
     size, tracks = video_size(clip), scored.tracks.between(frame, frame + 1)
-    if image is None:
-        picture = np.full((*size[::-1], 3), drawing.GROUND, np.uint8)
-    else:
-        picture = resized(image, size).copy()
+    picture = drawing.plain_ground(size) if image is None else resized(image, size).copy()
     maps = (heat.between(frame, frame + 1).score for heat in scored.heat.values())
     for share in (blocks / max(threshold, 1e-9) for blocks in chain(*maps)):
         if image is None and not len(tracks):
@@ -47,19 +45,26 @@ def overlaid(
     factor = np.divide(size, clip.size)
     (drawing.draw_silhouettes if image is None else drawing.draw_outlines)(picture, tracks, factor)
     if scored.frames.alarm[frame - scored.frames.frame[0]]:
-        drawing.draw_alarm(picture, scored.regions.between(frame, frame + 1), factor)
+        drawing.draw_alarm(picture, scored.regions.between(frame, frame + 1), factor, threshold)
     return picture
 
 
 @contextmanager
 def overlay_video(
-    folder: Path, clip: Clip, threshold: float, options: ReportOptions
+    folder: Path,
+    clip: Clip,
+    threshold: float,
+    options: ReportOptions,
+    see: Callable[[int, drawing.Picture, Regions], None] | None = None,
 ) -> Iterator[Callable[[Scored], None]]:
-    """Yields a function to call with the clip's results in order. It also keeps the peak frame."""
+    """Yields a function to call with the clip's results in order. It also keeps the peak frame.
+
+    `see` is shown the camera's picture and the regions of each frame, if pictures are allowed.
+    """
     width, height = video_size(clip)
     # Opened only for results that bring no pictures. Scoring has reported any damage.
     frames = read_frames(clip, (width, height), lambda _: None)
-    peak, poster = -np.inf, np.full((height, width, 3), drawing.GROUND, np.uint8)
+    peak, poster = -np.inf, drawing.plain_ground((width, height))
 
     def draw(scored: Scored) -> None:
         nonlocal peak, poster
@@ -70,6 +75,8 @@ def overlay_video(
             images = scored.images or (frame.image for frame in islice(frames, len(rows)))
         for frame, score, image in zip(rows.frame.tolist(), rows.score, images, strict=True):
             picture = overlaid(image, scored, frame, clip, threshold)
+            if see and image is not None:
+                see(frame, image, scored.regions.between(frame, frame + 1))
             if score > peak:
                 peak, poster = score, picture
             append(picture)

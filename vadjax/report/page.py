@@ -11,7 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vadjax.core.storage import atomic
 from vadjax.metrics import Curve
-from vadjax.report.folders import UNREADABLE, read_clip
+from vadjax.report.explanations import FIGURES, protocol_sentences
+from vadjax.report.folders import UNREADABLE, read_clip, shows_camera
 from vadjax.report.papers import paper_rows
 from vadjax.report.privacy import PAGE, PAGE_LOCK
 from vadjax.report.results import FACTS
@@ -43,15 +44,22 @@ def write_page(
     page = out / PAGE
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / PAGE_LOCK), atomic(page) as partial:
-        clips, left_out = _ranked_clips(list(folders), out)
+        listed = list(folders)
+        clips, left_out = _ranked_clips(listed, out)
+        # A benchmark's page leaves out the clips of an earlier evaluation, but they are shared too.
+        beside = {path for parent in {one.parent for one in listed} for path in parent.iterdir()}
+        clip_auc = benchmark.metrics.get("clip_auc", {}) if benchmark else {}
         text = render(
             "report.html",
-            clips=clips,
+            clips=[clip | {"auc": clip_auc.get(clip["name"])} for clip in clips],
             left_out=left_out,
+            exposed=sorted(folder.name for folder in beside if shows_camera(folder)),
             model=model,
             settings=alarm_settings(model),
             benchmark=benchmark,
             paper_rows=paper_rows,
+            figures=FIGURES,
+            protocol_sentences=protocol_sentences,
         )
         # A file's name need not be valid Unicode.
         partial.write_text(text, "utf-8", errors="replace")

@@ -2,20 +2,21 @@
 
 import logging
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from types import TracebackType
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from jaxtyping import Bool
 
 from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError, some
 from vadjax.core.storage import atomic, write_json
 from vadjax.regions import NO_TRACK
+from vadjax.report.comparisons import COMPARISONS, Comparisons
 from vadjax.report.options import ReportOptions
 from vadjax.report.overlay import POSTER, VIDEO, overlay_video
 from vadjax.report.privacy import withdraw_claims
@@ -28,7 +29,8 @@ from vadjax.scoring.model import Model
 log = logging.getLogger(__name__)
 
 SCORES, REGIONS, EVENTS, FACTS = "scores.csv", "regions.csv", "events.json", "clip.json"
-_FILES = (SCORES, REGIONS, EVENTS, VIDEO, POSTER, FACTS)  # In the order in which they appear.
+PICTURES = (VIDEO, POSTER, COMPARISONS)
+_FILES = (SCORES, REGIONS, EVENTS, *PICTURES, FACTS)  # In the order in which they appear.
 _HEADERS = {
     SCORES: "frame,time,score,alarm\n",
     REGIONS: "frame,x_min,y_min,x_max,y_max,score,track\n",
@@ -54,12 +56,14 @@ class ClipResults(Sink):
         self._work, self._frames = out / ".work", 0
         self._draft = self.folder if live else self._work / "drafts" / clip.name
         self._seen_tracks, self._scored_tracks = set[int](), set[int]()
+        self._comparisons, self._compared = Comparisons(model, clip), list[dict[str, Any]]()
         self.events: list[Event] = []
         self.truth: Bool[np.ndarray, " frame"] | None = None
         self.notes: list[str] = []
 
     def __enter__(self) -> Self:
         self._check_folder()
+        self._drop_abandoned_drafts()
         with ExitStack() as self._turn:
             # Another command on a clip of this name finishes first.
             self._turn.enter_context(FileLock(self._work / "locks" / self.folder.name))
@@ -71,7 +75,8 @@ class ClipResults(Sink):
             self._draw = None
             if self._options.video and self._clip.video:
                 self._withdraw_claims()
-                video = overlay_video(self._draft, self._clip, self._threshold, self._options)
+                see = self._comparisons.see
+                video = overlay_video(self._draft, self._clip, self._threshold, self._options, see)
                 self._draw = self._files.enter_context(video)
             self._turn = self._turn.pop_all()
         return self
@@ -84,6 +89,12 @@ class ClipResults(Sink):
             raise InputError(f"the results would go over or into {source}; change --out")
         if taken and not any(map(_is_our_table, taken)):
             raise InputError(f"{taken[0]} is not one of vadjax's results; move it, or change --out")
+
+    def _drop_abandoned_drafts(self) -> None:
+        """A command that was killed leaves camera pictures, which no page would tell of."""
+        for draft in (self._work / "drafts").glob("*"):
+            with suppress(Timeout), FileLock(self._work / "locks" / draft.name, blocking=False):
+                shutil.rmtree(draft, ignore_errors=True)
 
     def frames(self, scored: Scored) -> None:
         frames, regions = scored.frames, scored.regions
@@ -117,6 +128,7 @@ class ClipResults(Sink):
             return
         with self._turn:
             self._files.close()
+            self._compared = self._comparisons.write(self._draft, self.events)
             self._write_events()
             self._note_unscored()
             self._write_facts()
@@ -144,7 +156,7 @@ class ClipResults(Sink):
             self._withdraw_claims()
         self.folder.mkdir(exist_ok=True)
         # An earlier run's video may show the people that this one is to hide.
-        for name in (FACTS, VIDEO, POSTER):
+        for name in (FACTS, *PICTURES):
             (self.folder / name).unlink(missing_ok=True)
         for name in _FILES:
             if (self._draft / name).exists():
@@ -160,8 +172,10 @@ class ClipResults(Sink):
             "frames": self._frames,
             "threshold": self._threshold,
             "anonymized": self._options.anonymize,
+            "tracked": bool(self._seen_tracks),
             "truth": None if self.truth is None else merged_runs(self.truth, 0).tolist(),
             "notes": self.notes,
+            "comparisons": self._compared,
         }
         write_json(self._draft / FACTS, facts)
 

@@ -13,14 +13,15 @@ from ml_collections import ConfigDict
 from vadjax.core.clip import Clip, by_scene
 from vadjax.core.errors import InputError
 from vadjax.core.footage import Footage
+from vadjax.methods.appearance.examples import Seen, origins
 from vadjax.methods.appearance.kinds import WORDING
 from vadjax.methods.appearance.levels import alarm_levels
-from vadjax.methods.appearance.memory import Memory, Stretch, remember
+from vadjax.methods.appearance.memory import Memory, Stretch, remember, turns_of
 from vadjax.methods.appearance.reader import Reader, Reading
 from vadjax.methods.appearance.things import Places, Thing, things
 from vadjax.methods.interface import Cue, State, TooLittleData
 from vadjax.regions import Findings, Regions
-from vadjax.sensors.looks.table import turn_of
+from vadjax.sensors.looks.table import Looks, turn_of
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +115,11 @@ class Appearance:
         stretches = [_stretch(part) for part in parts]
         memory = remember(stretches, self.settings.examples)
         scene = Places(alarm_levels(memory, stretches, self.settings), memory.trodden())
-        return memory._asdict() | scene._asdict()
+        seen = [
+            Seen(part.clip, turns, part.time[_usable(part.looks).frame - part.start])
+            for part, turns in zip(parts, turns_of(stretches), strict=True)
+        ]
+        return memory._asdict() | scene._asdict() | {"origins": origins(seen)}
 
 
 def _due(footage: Footage, last_turn: float) -> Bool[np.ndarray, " frame"]:
@@ -124,10 +129,14 @@ def _due(footage: Footage, last_turn: float) -> Bool[np.ndarray, " frame"]:
     return due
 
 
+def _usable(looks: Looks) -> Looks:
+    seen = np.asarray(looks.code.any(axis=(1, 2, 3)))
+    return looks if seen.all() else looks[seen]
+
+
 def _stretch(footage: Footage) -> Stretch:
     frames = footage.start + np.flatnonzero(_due(footage, np.nan))
-    looks = footage.looks
-    looks = looks if (seen := looks.code.any(axis=(1, 2, 3))).all() else looks[seen]
+    looks = _usable(footage.looks)
     shown = np.searchsorted(looks.frame, frames, side="right") - 1
     return Stretch(looks.code, shown[shown >= 0])
 

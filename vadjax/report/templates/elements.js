@@ -4,6 +4,8 @@ const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const figure = (value) => String(Number(value.toPrecision(3)));
+const capital = (words) => words.replace(/^./, (letter) => letter.toUpperCase());
+const kindName = (kind) => capital(kind.replaceAll("_", " "));
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -18,6 +20,7 @@ const fill = (id, ...children) => filled(byId(id), {}, children);
 const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const tag = (words, tint = "") => html("span", { class: `tag ${tint}` }, words);
 
 function clock(seconds, decimals = 1) {
   const rounded = Number(seconds.toFixed(decimals));
@@ -26,22 +29,15 @@ function clock(seconds, decimals = 1) {
   return `${head}:${(rounded % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0")}`;
 }
 
-// Marks one row of a list, and scrolls the list but not the page. Tab stops once in each list.
-function markRow(list, row) {
-  const focused = list.contains(document.activeElement);
-  for (const other of list.children) {
-    other.removeAttribute("aria-current");
-    other.tabIndex = other === (row ?? list.firstChild) ? 0 : -1;
-  }
-  if (!row) return;
-  row.setAttribute("aria-current", "true");
-  if (focused) row.focus({ preventScroll: true });
-  list.scrollTop = clamp(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight, row.offsetTop);
-  list.scrollLeft = clamp(list.scrollLeft, row.offsetLeft + row.offsetWidth - list.clientWidth, row.offsetLeft);
+// How often each value comes, as the options of a menu whose first one stands for all.
+function countedOptions(all, values, name = String) {
+  const counts = new Map();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  return [new Option(`${all} (${values.length})`, ""), ...[...counts].map(([value, count]) => new Option(`${name(value)} (${count})`, value))];
 }
 
-function stepRow(list, direction) {
-  const rows = [...list.children].filter((row) => !row.hidden);
-  const current = rows.findIndex((row) => row.hasAttribute("aria-current"));
-  rows[current < 0 ? 0 : current + direction]?.click();
+// A value that the menu lacks gives its first option.
+function setMenu(id, value) {
+  byId(id).value = value;
+  if (byId(id).selectedIndex < 0) byId(id).selectedIndex = 0;
 }

@@ -20,14 +20,19 @@ class Player {
       this.follow();
     };
     video.onemptied = () => icon("play");
-    video.onloadedmetadata = () => this.seek(this.frame);
+    video.onloadedmetadata = () => {
+      this.ready = this.canSeek();
+      if (this.ready) this.seek(this.frame);
+      else this.download();
+    };
     video.onerror = () => this.showPlan("The video is missing, or this browser cannot play H.264.");
     video.onclick = () => this.toggle();
     byId("speed").onchange = (event) => (video.defaultPlaybackRate = video.playbackRate = event.target.value);
   }
 
   show(clip) {
-    Object.assign(this, { clip, frame: 0, event: undefined });
+    URL.revokeObjectURL(this.video.src);
+    Object.assign(this, { clip, frame: 0, event: undefined, ready: false });
     if (clip.links.video) {
       this.useVideo(true, "");
       filled(this.video, { src: clip.links.video, poster: clip.links.poster ?? "" }, []);
@@ -40,9 +45,33 @@ class Player {
     else this.showPlan("No video was kept for this clip.");
   }
 
+  canSeek() {
+    const { seekable, duration, src } = this.video;
+    return !src.startsWith("http") || (seekable.length > 0 && seekable.end(0) > duration - 0.001);
+  }
+
+  // A server that cannot send a part of a file leaves the video at its first frame. A copy can seek.
+  async download() {
+    const { src } = this.video;
+    this.showPlan("The video is being loaded whole, since this server cannot send parts of it.");
+    const copy = await fetch(src).then((answer) => answer.blob(), () => null).catch(() => null);
+    if (this.video.src !== src) return;
+    if (!copy) return this.showPlan("The video could not be loaded.");
+    this.video.src = URL.createObjectURL(copy);
+    this.useVideo(true, "");
+  }
+
+  // Where the lists are below the video, it must come back into view.
+  reveal() {
+    const { top, bottom } = byId("stage").getBoundingClientRect();
+    const seen = (Math.min(bottom, innerHeight) - Math.max(top, 0)) / (bottom - top);
+    const below = byId("lists").offsetTop > byId("player").offsetTop;
+    if (seen < (below ? 0.99 : 0.5)) byId("player").scrollIntoView();
+  }
+
   useVideo(playable, note) {
     this.playable = playable;
-    this.video.hidden = byId("play").disabled = byId("speed").disabled = !playable;
+    this.video.hidden = byId("picture-keys").hidden = byId("play").disabled = byId("speed").disabled = !playable;
     byId("plan").toggleAttribute("hidden", playable);
     fill("stage-note", note);
   }
@@ -77,12 +106,12 @@ class Player {
   seek(frame) {
     this.frame = clamp(Math.round(frame), 0, this.clip.frames - 1);
     // The middle of the frame, since its edge can round to the one before.
-    if (this.playable && this.video.readyState) this.video.currentTime = (this.frame + 0.5) / this.clip.fps;
+    if (this.playable && this.ready) this.video.currentTime = (this.frame + 0.5) / this.clip.fps;
     this.onFrame(this.frame);
   }
 
   follow() {
-    if (!this.playable || !this.video.readyState) return;
+    if (!this.playable || !this.ready) return;
     this.frame = clamp(Math.floor(this.video.currentTime * this.clip.fps), 0, this.clip.frames - 1);
     this.onFrame(this.frame);
   }
@@ -92,8 +121,12 @@ class Player {
     if (this.playable) this.video.play().catch(() => {});
   }
 
+  pause() {
+    this.video.pause();
+  }
+
   toggle() {
     if (this.video.paused) this.play();
-    else this.video.pause();
+    else this.pause();
   }
 }

@@ -1,73 +1,91 @@
-// Ties the list of clips, the player, the timeline and the alarms together.
+// Ties the lists, the player, the timeline and the card together.
 
 const clips = JSON.parse(byId("data").textContent);
+for (const [rank, clip] of clips.entries()) {
+  clip.rank = rank;
+  for (const event of clip.events) event.clip = clip;
+}
 const severalCameras = new Set(clips.map((each) => each.scene)).size > 1;
-const player = new Player(showFrame, chooseEvent);
+const everyEvent = clips.flatMap((each) => each.events);
+const player = new Player(showFrame, pick);
 const timeline = new Timeline((frame) => player.seek(frame));
-let clip, chosen, eventRows;
+const clipList = new List("clip-list", clips, (each) => clipRow(each, () => pickClip(each)));
+const eventList = new List("event-list", everyEvent, (event) => eventRow(event, clips.length > 1, () => pick(event)));
+const MENUS = ["clip-order", "kind", "order", "filter"];
+// `picked` is the alarm last asked for, and `shown` the one on the card, which follows the video.
+let clip, picked, shown, leadIn, byKey;
 
-function clipRow(each) {
-  const alarms = each.events.length;
-  return html(
-    "button",
-    { title: each.name, click: () => chooseClip(each) },
-    html("span", { class: "row" },
-      html("b", { dir: "auto" }, each.name),
-      html("span", { class: alarms ? "tag bad" : "tag" }, alarms ? counted(alarms, "alarm") : each.frames ? "Quiet" : "Empty")),
-    trace(each, 0, each.frames, 100),
-    html("small", { class: "row" },
-      html("span", {}, clock(each.seconds, 0)),
-      html("span", {}, each.notes.length && html("span", { class: "tag warn" }, "Note"), ` peak ${figure(each.peak)}`)),
-  );
+function fillLists() {
+  const plain = (text) => text.normalize().toLowerCase();
+  const name = plain(byId("filter").value.trim()), kind = byId("kind").value;
+  clipList.show(clips.filter((each) => plain(each.name).includes(name)).sort(CLIP_ORDERS[byId("clip-order").value]));
+  const events = clipList.items.flatMap((each) => each.events).filter((event) => !kind || event.kind === kind);
+  eventList.show(byId("order").value === "score" ? events.sort((one, other) => other.score - one.score) : events);
+  byId("no-match").hidden = clipList.items.length > 0;
+  byId("no-alarms").hidden = events.length > 0;
+  byId("previous").disabled = byId("next").disabled = !events.length;
 }
 
-function chooseClip(next) {
-  [clip, chosen] = [next, undefined];
-  markRow(byId("clip-list"), byId("clip-list").children[clips.indexOf(clip)]);
-  const facts = [
-    severalCameras && `camera ${clip.scene}`,
-    clip.size.join(" × "),
-    `${Number(clip.fps.toFixed(2))} fps`,
-    counted(clip.frames, "frame"),
-  ];
+// After the lists have changed, the walk starts again at their top.
+function startOver(byClip) {
+  fillLists();
+  const [first] = byClip ? clipList.items : eventList.items;
+  if (first) (byClip ? pickClip : pick)(first, false);
+  clipList.mark(clip);
+  showEvent(shown);
+}
+
+function showClip(next) {
+  if (next === clip) return;
+  clip = next;
+  clipList.mark(clip, byKey);
+  const facts = [severalCameras && `camera ${clip.scene}`, `${clip.size.join(" × ")} pixels`, `${Number(clip.fps.toFixed(2))} frames a second`];
   fill("clip-name", clip.name);
-  fill("clip-facts", facts.filter(Boolean).join(" · "));
+  fill("clip-format", facts.filter(Boolean).join(" · "));
+  fill("clip-facts", ...clipFacts(clip));
   fill("notes", ...clip.notes.map((note) => html("p", { class: "notice" }, note)));
   fill("files", ...["scores", "regions", "events"].map((key) =>
     clip.links[key] && html("a", { href: clip.links[key] }, clip.links[key].split("/").at(-1))));
-  fill("alarm-count", tally(clip));
   byId("truth-key").hidden = !clip.truth;
-  byId("order").hidden = clip.events.length < 4;
-  byId("previous").disabled = byId("next").disabled = !clip.events.length;
-  eventRows = new Map(clip.events.map((event) => [event, eventRow(clip, event, () => chooseEvent(event))]));
-  listEvents();
+  byId("grey-key").hidden = !clip.anonymized;
+  byId("outline-key").hidden = clip.anonymized || !clip.tracked;
   timeline.show(clip);
   player.show(clip);
-  const strongest = clip.events.reduce((best, event) => (event.score > best.score ? event : best), clip.events[0]);
-  showEvent(strongest);
-  player.seek(strongest?.peak ?? 0);
-}
-
-function listEvents() {
-  const events = [...clip.events];
-  if (byId("order").value === "score") events.sort((one, other) => other.score - one.score);
-  markRow(fill("event-list", ...events.map((event) => eventRows.get(event))), eventRows.get(chosen));
 }
 
 function showEvent(event) {
-  chosen = event;
+  shown = event;
   const replay = () => {
+    leadIn = event;
     player.seek(event.first - clip.fps);
     player.play();
   };
-  fill("cause", ...(event ? causeCard(clip, event, replay) : quietCard(clip)));
-  markRow(byId("event-list"), eventRows.get(event));
+  const index = eventList.items.indexOf(event);
+  const place = index < 0 ? "Not in the filtered list" : `Alarm ${index + 1} of ${eventList.items.length}`;
+  fill("cause", ...(event ? causeCard(event, place, replay) : quietCard(clip)));
+  eventList.mark(event, byKey);
   player.mark(event);
 }
 
-function chooseEvent(event) {
-  timeline.reveal(event);
-  player.seek(event.peak);
+function goTo(next, event, frame, reveal) {
+  showClip(next);
+  [picked, leadIn] = [event, undefined];
+  showEvent(event);
+  if (event) timeline.reveal(event);
+  player.pause();
+  player.seek(frame);
+  if (reveal) player.reveal();
+}
+
+function pick(event, reveal = true) {
+  goTo(event.clip, event, event.peak, reveal);
+}
+
+// A clip with no alarm opens at what was missed, or else at its highest score.
+function pickClip(next, reveal = true) {
+  const event = eventList.items.find((each) => each.clip === next), [missed] = next.truth ?? [];
+  const highest = next.step * next.score.indexOf(Math.max(...next.score));
+  goTo(next, event, event?.peak ?? (missed ? (missed[0] + missed[1] - 1) / 2 : highest), reveal);
 }
 
 function showFrame(frame) {
@@ -75,13 +93,44 @@ function showFrame(frame) {
   fill("position",
     `${clock(timeAt(clip, frame))} / ${clock(clip.seconds)}`,
     clip.frames && html("small", {}, `frame ${frame} · ${scoreAt(clip, frame)}`));
-  const event = clip.events.find((each) => each.first <= frame && frame <= each.last);
-  if (event && event !== chosen) showEvent(event);
+  const holds = (event) => event.first - (event === leadIn ? Math.ceil(clip.fps) : 0) <= frame && frame <= event.last;
+  const event = shown && holds(shown) ? shown : clip.events.findLast(holds);
+  if (event !== shown) showEvent(event);
 }
 
+// In the clips' order, the walk goes on from wherever the video is. By score, from the last pick.
 function stepEvent(direction) {
-  const ahead = clip.events.filter((event) => (direction > 0 ? event.first > player.frame : event.last < player.frame));
-  if (ahead.length) chooseEvent(ahead.at(direction > 0 ? 0 : -1));
+  const events = eventList.items, inTime = byId("order").value === "clip";
+  let next = eventList.beside(inTime ? shown : picked, direction);
+  if (inTime && !events.includes(shown)) {
+    const places = new Map(clipList.items.map((each, index) => [each, index]));
+    const ahead = (event) => direction * (places.get(event.clip) - places.get(clip) || event.first - player.frame) > 0;
+    next = (direction > 0 ? events.find(ahead) : events.findLast(ahead)) ?? next;
+  }
+  if (next) pick(next);
+}
+
+function stepClip(direction) {
+  if (clipList.items.length) pickClip(clipList.beside(clip, direction));
+}
+
+// The address holds all that is chosen, so that it outlasts a reload and can be sent to someone.
+function remember() {
+  const state = new URLSearchParams({ clip: clip.name, frame: player.frame });
+  if (shown) state.set("alarm", clip.events.indexOf(shown));
+  for (const id of MENUS) if (byId(id).selectedIndex !== 0 && byId(id).value) state.set(id, byId(id).value);
+  if (location.hash !== `#${state}`) history.replaceState(null, "", `#${state}`);
+}
+
+function restore() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  for (const id of MENUS) setMenu(id, state.get(id) ?? "");
+  fillLists();
+  const named = clips.find((each) => new URLSearchParams({ name: each.name }).get("name") === state.get("clip"));
+  if (named) goTo(named, named.events[state.get("alarm")], Number(state.get("frame")) || 0, false);
+  else if (eventList.items.length) pick(eventList.items[0], false);
+  else pickClip(clips[0], false);
+  clipList.mark(clip);
 }
 
 const actions = {
@@ -98,34 +147,43 @@ const shortcuts = {
   " ": actions.play, p: actions.previous, n: actions.next, f: actions.full,
   "+": actions["zoom-in"], "=": actions["zoom-in"], "-": actions["zoom-out"],
   ",": () => skip(-1), ".": () => skip(1), arrowleft: () => skip(-second()), arrowright: () => skip(second()),
-  k: () => stepRow(byId("clip-list"), -1), j: () => stepRow(byId("clip-list"), 1),
+  k: () => stepClip(-1), j: () => stepClip(1),
 };
 
-function shortcut({ key, target }) {
-  const list = target.closest(".list");
-  if (list && (key === "ArrowUp" || key === "ArrowDown")) return () => stepRow(list, key === "ArrowUp" ? -1 : 1);
+// The legend's keys mean the same wherever the focus is, but for typing. Enter presses a button.
+function shortcut({ key, target, ctrlKey, metaKey, altKey }) {
+  if (ctrlKey || metaKey || altKey) return null;
+  if (target.matches("input")) return (key === "Enter" || key === "Escape") && (() => target.blur());
+  const step = { "clip-list": stepClip, "event-list": stepEvent }[target.closest(".list")?.id];
+  if (step && (key === "ArrowUp" || key === "ArrowDown")) return () => step(key === "ArrowUp" ? -1 : 1);
   if (target.id === "timeline" && (key === "Home" || key === "End")) return () => player.seek(key === "End" ? Infinity : 0);
-  // Fields and tables keep their own keys, and Space still presses a button outside the lists.
-  if (target.matches("input, select, .scroll") || (key === " " && !list && target.matches("button"))) return null;
   return shortcuts[key.toLowerCase()];
 }
 
 document.addEventListener("keydown", (event) => {
-  const action = !(event.ctrlKey || event.metaKey || event.altKey) && shortcut(event);
+  const action = shortcut(event);
   if (!action) return;
   event.preventDefault();
+  byKey = true;
   action();
+  byKey = false;
 });
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
-byId("order").onchange = listEvents;
-byId("filter").oninput = ({ target }) => {
-  const plain = (text) => text.normalize().toLowerCase();
-  const rows = [...byId("clip-list").children];
-  rows.forEach((row, index) => (row.hidden = !plain(clips[index].name).includes(plain(target.value.trim()))));
-  const first = rows.find((row) => !row.hidden);
-  rows.forEach((row) => (row.tabIndex = row === first ? 0 : -1));
-  byId("no-match").hidden = Boolean(first);
-};
+for (const id of ["kind", "order"]) byId(id).onchange = () => startOver(false);
+byId("clip-order").onchange = byId("filter").oninput = () => startOver(true);
+byId("worst")?.addEventListener("click", () => {
+  setMenu("clip-order", "auc");
+  startOver(true);
+  byId("clips").scrollIntoView();
+});
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    byId(link.hash.slice(1)).scrollIntoView();
+  };
+}
+for (const change of ["click", "keyup", "change", "pause"]) addEventListener(change, remember, change === "pause");
+addEventListener("hashchange", restore);
 
-fill("clip-list", ...clips.map(clipRow));
-chooseClip(clips[0]);
+fill("kind", ...countedOptions("All kinds", everyEvent.map((event) => event.kind).sort(), kindName));
+restore();

@@ -10,6 +10,7 @@ from jaxtyping import Float, UInt8
 from ml_collections import ConfigDict
 
 from vadjax.core.clip import Clip
+from vadjax.sensors.camera import STILL
 from vadjax.sensors.interface import Sensor
 from vadjax.sensors.looks.table import CELL_PIXELS, Looks, turn_of
 from vadjax.sensors.looks.weights import load_weights
@@ -100,6 +101,13 @@ class LookSensor(Sensor):
             image = image.copy()
             image[self._ignored] = cv2.mean(image, (~self._ignored).view(np.uint8))[:3]
         return image
+
+
+def look_at(
+    image: UInt8[np.ndarray, "height width 3"], clip: Clip, config: ConfigDict
+) -> UInt8[np.ndarray, "down across byte"]:
+    """The code of a single picture."""
+    return LookSensor(clip, config).push(Frame(0, 0.0, image), STILL)[0].code[0]
 
 
 def _shared_backbone(weights: dict[str, np.ndarray]) -> "Backbone":
