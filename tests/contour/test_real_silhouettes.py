@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.training_sideways import compare
+from benchmarks.contours import compare
 from vadjax.config import load_config
 from vadjax.datasets import load_dataset
 from vadjax.methods import build_method

@@ -12,6 +12,7 @@ from vadjax.models.batches import Examples
 from vadjax.models.network import Network, Weights, infer
 
 POINTS, POINTS_A_LINE = 20, 4
+FEWEST_STEPS_A_POINT = 16  # Each point ends a compiled call, which costs about a step.
 # Each point reads one held-out batch for this many steps since the last: under a tenth more work.
 STEPS_A_HELD_OUT_BATCH = 4
 FEWEST_BATCHES, MOST_BATCHES = 4, 256
@@ -31,8 +32,9 @@ class Watch:
         self, network: Network, loss: Any, steps: int, batch_size: int, held_out: Examples | None
     ) -> None:
         self._network, self._loss, self._held_out, self._size = network, loss, held_out, batch_size
-        self.stops = np.unique(-(-steps * np.arange(1, POINTS + 1) // POINTS)).tolist()
-        batches = np.clip(steps // POINTS // STEPS_A_HELD_OUT_BATCH, FEWEST_BATCHES, MOST_BATCHES)
+        points = min(-(-steps // FEWEST_STEPS_A_POINT), POINTS)
+        self.stops = [-(-steps * point // points) for point in range(1, points + 1)]
+        batches = np.clip(steps // points // STEPS_A_HELD_OUT_BATCH, FEWEST_BATCHES, MOST_BATCHES)
         drawn = held_out.draw(np.random.default_rng(0)) if held_out else np.zeros(0, int)
         self._chosen = drawn[: batches * batch_size]
         self.table = np.tile(np.array([0, np.nan], np.float32), (len(self.stops), 1))

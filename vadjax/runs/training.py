@@ -11,6 +11,7 @@ from vadjax.datasets import Dataset
 from vadjax.methods.fusion import narrowed
 from vadjax.methods.interface import Method, TooLittleData
 from vadjax.runs import folder as runs
+from vadjax.runs.ceilings import within_reach
 from vadjax.runs.networks import watched
 from vadjax.runs.record import record_of
 from vadjax.runs.selection import Selection, select
@@ -54,9 +55,10 @@ def _fitted(
     method, record = selection.method, record_of(config, selection.method)
     folds = split(normal, config.calibration.folds, config.calibration.gap)
     model = fit_model(config, watched(method, folds), normal, workdir)
-    return replace(
+    model = replace(
         model, method=narrowed(method, model.state), record=record, notes=selection.notes
     )
+    return within_reach(model)
 
 
 def normal_footage(config: ConfigDict, selection: Selection) -> list[Footage]:

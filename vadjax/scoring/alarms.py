@@ -21,6 +21,7 @@ _ODD_CHANCE = 0.02
 # A few peaks say nothing of rates under this many an hour. The scores' own curve is cautious out
 # there, so for each tenfold lower rate the threshold rises by this much, and not by 1.
 _FEW_PEAKS_RATE, _DECADE = 60.0, 0.25
+_ROUNDING = 1e-6  # Of a score in float32, with room to spare.
 
 
 class AlarmRule(NamedTuple):
@@ -52,6 +53,7 @@ class Peaks(NamedTuple):
         base: The level that they rise from.
         scale: The mean excess of an exponential tail over frames, for where peaks are few.
         calibrated: Whether the scores are -log10 of a chance.
+        cap: The highest threshold that is of use, where the scores are bounded.
     """
 
     heights: Float[np.ndarray, " peak"]
@@ -59,6 +61,7 @@ class Peaks(NamedTuple):
     scale: float
     hours: float
     calibrated: bool
+    cap: float | None = None
 
 
 class Excursion(NamedTuple):
@@ -132,7 +135,24 @@ def count_alarms(
     return peaks._replace(heights=edges[order][np.diff(most, prepend=0) > 0])
 
 
+def capped(peaks: Peaks, ceiling: float | None) -> Peaks:
+    """For scores that cannot pass `ceiling`; or, with None, that may end at any level.
+
+    The cap lies halfway from the highest peak to a ceiling, and under it even if a peak is not.
+    """
+    highest = float(peaks.heights.max(initial=peaks.base))
+    if ceiling is None:
+        return peaks._replace(cap=highest)
+    cap = min((highest + ceiling) / 2, ceiling * (1 - _ROUNDING))
+    return peaks._replace(cap=cap if cap < math.inf else None)
+
+
 def threshold_for(peaks: Peaks, per_hour: float) -> float:
+    """The threshold for at most that many false alarms, unless the scores could never pass it."""
+    return min(_unbounded_threshold(peaks, per_hour), math.inf if peaks.cap is None else peaks.cap)
+
+
+def _unbounded_threshold(peaks: Peaks, per_hour: float) -> float:
     """Counts peaks where there are enough; else extends their tail as an exponential.
 
     `per_hour` is a ceiling, so it aims lower by what a count of so few peaks may err.
@@ -140,7 +160,7 @@ def threshold_for(peaks: Peaks, per_hour: float) -> float:
     if peaks.calibrated and len(peaks.heights) < _CURVE_PEAKS and per_hour < _FEW_PEAKS_RATE:
         decades = math.log10(_FEW_PEAKS_RATE / per_hour)
         highest = float(peaks.heights.max(initial=0))
-        return max(threshold_for(peaks, _FEW_PEAKS_RATE), highest) + _DECADE * decades
+        return max(_unbounded_threshold(peaks, _FEW_PEAKS_RATE), highest) + _DECADE * decades
     per_hour /= 1 + _COUNT_DEVIATIONS / math.sqrt(max(per_hour * peaks.hours, 1))
     allowed = per_hour * peaks.hours
     heights = np.append(peaks.heights, peaks.base)

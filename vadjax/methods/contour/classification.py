@@ -42,6 +42,7 @@ class ClusterSequences(ContourMethod):
 
     def __init__(self, config: ConfigDict) -> None:
         super().__init__(config, Recipe(epochs=200, batch_size=64, learning_rate=1e-3))
+        self.ceiling = 1.0 if self.settings.crnn_score == "probability" else np.inf
 
     def prepare(self, pieces: Sequence[Contours]) -> TrainingSetup:
         from vadjax.models.vocabulary import learn
