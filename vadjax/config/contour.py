@@ -30,6 +30,8 @@ LIMITS = {
     "sliced_share": (0, 1),
 }
 MOST_CONVOLUTIONS = 8  # Each halves an image of 256 pixels.
+# Where the paper treats one of its models otherwise than the rest.
+_PAPERS_OWN = {"crnn": {"min_boundary": 100, "rings": "scale", "crnn_score": "probability"}}
 
 
 def check(settings: Any) -> Any:
@@ -54,11 +56,8 @@ def follow_paper(config: Any, method: str, dataset: str) -> Any:
     """Sets what the configs of the contour paper have in common."""
     config.method, config.data.name = method, dataset
     config.extract.preset = "fast"
-    config.contour.scale = "video"
-    config.contour.min_boundary = 100 if method == "crnn" else 256
-    config.contour.min_track = 6
-    if method == "crnn":
-        config.contour.rings, config.contour.crnn_score = "scale", "probability"
+    config.contour.update(scale="video", min_boundary=256, min_track=6)
+    config.contour.update(_PAPERS_OWN.get(method, {}))
     config.score.tails = False
     config.calibration.refit, config.calibration.odd_share = True, 0.0  # Learns from all footage.
     return config
