@@ -64,7 +64,7 @@ def parts(model: Model) -> dict[str, tuple[Any, State]]:
 
 def final_losses(model: Model) -> dict[str, dict[str, Any]]:
     """By cue, the last point of its first curve."""
-    states = {name: state for name, (_, state) in parts(model).items()}
+    states = {name: state or {} for name, (_, state) in parts(model).items()}
     return {name: own[CURVES][0][-1] for name, own in states.items() if own.get(CURVES)}
 
 
