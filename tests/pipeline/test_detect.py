@@ -160,7 +160,7 @@ def test_a_damaged_run_says_so(run, incident, tmp_path, capsys, harm, message):
         (["--config.data.root=still.mp4", "--config.method=nowhere:build"], "cannot load"),
         (["--config.data.name=avenue", "--config.data.root=."], "http"),
         ([], "--config.data.root"),
-        (["--config.data.root=still.mp4", "--config.arima.max_order=13,0,0"], "from 0 to 12"),
+        (["--config.data.root=still.mp4", "--config.arima.max_order=1,0"], "three whole numbers"),
         (["--config.data.root=still.mp4", "--config.data.fps=90000"], "at most 1000"),
     ],
 )

@@ -136,6 +136,7 @@ def test_a_large_clip_is_decoded_once_and_measured_as_by_each_sensor_alone(
     run, incident, tmp_path, monkeypatch
 ):
     path = recoded(incident, tmp_path / "large.mp4", **FORMS["large.mp4"])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # Another test measured it.
     clip, decoded, decodings = open_clip("large", path, 0, stop=40), read._decoded, []
     monkeypatch.setattr(read, "_decoded", lambda *given: decodings.append(1) or decoded(*given))
     both = measure(

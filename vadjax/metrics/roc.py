@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
 
 
 class Curve(NamedTuple):
@@ -31,7 +32,7 @@ def mean_curve(curves: Sequence[Curve], points: int = 1001) -> Curve:
     return Curve(x, np.clip(length - x, 0, 1))
 
 
-def roc(labels: Bool[np.ndarray, " frame"], scores: Float[np.ndarray, " frame"]) -> Curve:
+def roc(labels: ArrayLike, scores: ArrayLike) -> Curve:
     """Needs both kinds of frame. Scores of minus infinity close the curve with a straight line."""
     labels, scores = np.asarray(labels, bool), np.asarray(scores)
     if labels.shape != scores.shape or np.isnan(scores).any():
@@ -46,11 +47,11 @@ def roc(labels: Bool[np.ndarray, " frame"], scores: Float[np.ndarray, " frame"])
     return Curve(false / false[-1], hits / hits[-1])
 
 
-def auc(labels: Bool[np.ndarray, " frame"], scores: Float[np.ndarray, " frame"]) -> float:
+def auc(labels: ArrayLike, scores: ArrayLike) -> float:
     return roc(labels, scores).area
 
 
-def eer(labels: Bool[np.ndarray, " frame"], scores: Float[np.ndarray, " frame"]) -> float:
+def eer(labels: ArrayLike, scores: ArrayLike) -> float:
     """The false-positive rate that equals the miss rate, interpolated along the curve."""
     x, y = roc(labels, scores)
     return float(np.interp(1, x + y, x))

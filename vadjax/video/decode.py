@@ -132,7 +132,8 @@ def _filled(
         if damaged:
             complain(f"has {damaged} damaged frame{'s' * (damaged > 1)}")
     last = max(period, *durations) + (_END_TOLERANCE - 1) * period
-    if time is not None and time + last < _promised_end(stream, period):
+    # With every frame there, a longer duration is only the delay of B-frames.
+    if time is not None and count != stream.frames and time + last < _promised_end(stream, period):
         complain(f"ends after {count} frames, sooner than its header promises")
 
 
