@@ -56,9 +56,9 @@ def save_run(tmp_path):
 def test_the_command_sets_a_sweep_and_foreign_scores_against_a_run(save_run, tmp_path, capsys):
     base, seeds, theirs = scored(0), [scored(1, 3), scored(2, 3)], scored(3, 2)
     for seed, scores in enumerate(seeds):
-        save_run(f"sweep/tae_data/wide/seed{seed}", scores)
+        save_run(f"sweep/tae_data/wide-0123abcd/seed{seed}", scores)
     save_run("sweep/tae_data/narrow/seed0", base)
-    (save_run("sweep/tae_data/wide/seed9", base) / "metrics.json").unlink()  # Unfinished.
+    (save_run("sweep/tae_data/wide-0123abcd/seed9", base) / "metrics.json").unlink()  # Unfinished.
     np.savez(foreign := tmp_path / "theirs.npz", **{name: -s for name, s in theirs.items()})
     inputs = map(str, (save_run("base", base), tmp_path / "sweep", foreign))
     assert compare.main([*inputs, f"--higher-is-normal={foreign}", f"--out={tmp_path}/out"]) == 0

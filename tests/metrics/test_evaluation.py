@@ -7,10 +7,11 @@ import pytest
 from vadjax import metrics
 from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError
-from vadjax.datasets import Dataset
+from vadjax.datasets import Dataset, Truth
 from vadjax.datasets.labels import make_truth
 from vadjax.evaluation.predictions import Prediction, Treatment, read_predictions, write_predictions
 from vadjax.evaluation.protocol import check_length, curves, evaluate
+from vadjax.metrics.events import Alarms, Span
 from vadjax.regions import Heat, Regions
 
 FRAMES, BOX, ELSEWHERE = 20, (8, 8, 15, 15), (24, 24, 31, 31)
@@ -151,6 +152,15 @@ def test_scores_are_smoothed_on_request_and_a_runs_only_once(dataset, tmp_path):
         again, protocol = read_predictions(tmp_path / source, dataset, 5, Treatment(smoothing=0.2))
         np.testing.assert_allclose(again["a"].score, metrics.smooth(found.raw, 2), rtol=1e-6)
         assert protocol["smoothing"] == "Gaussian of 0.2 s"
+
+
+def test_labels_in_seconds_meet_a_runs_saved_scores_at_the_times_that_it_decoded(tmp_path):
+    time, spans = np.arange(FRAMES) / 2, [Span(7, 9, "fall")]
+    by_header = Dataset("toy", [], truth={"a": Truth.of_spans(spans, np.arange(100) / 10)})
+    alarms = Alarms(time, time > 99, np.zeros(0, int), np.zeros((0, 4)), np.zeros(0))
+    write_predictions(tmp_path, "a", Prediction(time, time, alarms=alarms))
+    result = evaluate(by_header, *read_predictions(tmp_path, by_header, 0))
+    assert (result["auc"], result["frames"]) == (1, 15)  # Ten before 5 s, and five in the span.
 
 
 def test_a_header_may_rename_and_reorder_a_boxs_columns(dataset, tmp_path):

@@ -13,6 +13,7 @@ from vadjax.evaluation.benchmarking import METRICS
 from vadjax.evaluation.differences import Figures
 from vadjax.evaluation.roc_figure import roc_svg
 from vadjax.metrics import Curve
+from vadjax.report.wording import counted
 
 _TITLES = {
     "raw_auc": "Unsmoothed AUC",
@@ -175,7 +176,7 @@ def _data(figures: Figures) -> str:
     protocol = figures["protocol"]
     kinds = ", ".join(kind for kind in ("synthetic", "partial") if protocol[kind])
     name = protocol["dataset"] + (f" ({kinds} data)" if kinds else "")
-    return f"{name}, {len(figures['clips'])} clips"
+    return f"{name}, {counted(len(figures['clips']), 'clip')}"
 
 
 def _notes(figures: Figures) -> Iterator[str]:
@@ -185,6 +186,8 @@ def _notes(figures: Figures) -> Iterator[str]:
         "clips. A difference whose interval holds 0 may be chance. For an EER, lower is better. "
         f"Labels: {protocol['labels']}. Left out: {protocol['left_out']}."
     )
+    if figures["systems"][0]["auc"]["low"] is None:
+        yield "An interval needs two clips with anomalous frames, and two with normal ones."
     if missing := protocol["missing_clips"]:
         yield f"Not every row has scores for these clips, which are left out: {', '.join(missing)}."
     for system in figures["systems"]:

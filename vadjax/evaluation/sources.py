@@ -1,5 +1,6 @@
 """What can be evaluated or compared: runs, sweeps, fitted detectors, and anyone's predictions."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -53,6 +54,9 @@ def entries_of(name: str, source: Source) -> list[Entry]:
     if len(settings) == 1:
         return [Entry(name, [*seeds]) for seeds in settings.values()]
     labels = names_of(list(settings))
+    # A setting's folder ends in a hash, which a reader needs only to tell two apart.
+    plain = [re.sub(r"-[0-9a-f]{8}$", "", label) for label in labels]
+    labels = plain if len(set(plain)) == len(plain) else labels
     return [
         Entry(f"{name}/{label}", [*seeds])
         for label, seeds in zip(labels, settings.values(), strict=True)
@@ -110,6 +114,8 @@ def predictions_of(
     if isinstance(member, Fitted):
         if treatment.higher_is_normal:
             raise InputError("a detector's higher scores are never the normal ones")
+        if bool(member.model.config.data.tracks) != bool(config.data.tracks):
+            raise InputError("a detector is tested on tracks from the source that it learnt from")
         return treated(predict(member.model, dataset), dataset, treatment)
     if isinstance(member, Path) and is_run(member):
         if not (member / PREDICTIONS).is_dir():
