@@ -162,7 +162,14 @@ def test_a_certificate_that_is_not_trusted_is_named_and_can_be(tmp_path, monkeyp
     tls, data = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), transport_stream(counting(20), 10)
     tls.load_cert_chain(tmp_path / "own.pem", tmp_path / "own.key")
     packets = list(encoded(counting(20), 10, crf="35"))
-    with web(lambda _: data, tls) as host, rtsp(packets, tls=tls) as camera:
+    playlist = b"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n0.ts\n#EXT-X-ENDLIST\n"
+    with (
+        web(lambda request: playlist if "m3u8" in request.path else data, tls) as host,
+        rtsp(packets, tls=tls) as camera,
+    ):
+        # From version 19, PyAV checks the segments against the system's certificates alone.
+        source, frames, _ = read(f"https://{host}/a.m3u8", certificate="any")
+        assert frames or "if it is HLS, its own certificate" in str(source.lost)
         for url in (f"https://{host}/", camera):
             for trusted in (str(tmp_path / "own.pem"), "any"):
                 assert len(read(url, certificate=trusted)[1]) >= 15

@@ -203,6 +203,13 @@ def _explained(error: av.FFmpegError, address: Address) -> Lost:
             f"its certificate is not trusted ({fault}); give the certificate's file, or "
             f"{ANY_CERTIFICATE!r}, as --certificate or as the camera's certificate key"
         )
+    # FFmpeg opens the segments of a playlist without the options that it was given.
+    own = address.certificate and isinstance(error, av.InvalidDataError)
+    if own and _certificate_fault(address._replace(certificate=None)):
+        return Lost(
+            "it sends no video; if it is HLS, its own certificate cannot be trusted for the "
+            "segments, so use its RTSP stream"
+        )
     return Lost("the connection broke off" if error.errno == errno.EIO else error.strerror)
 
 
