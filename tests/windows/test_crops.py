@@ -10,7 +10,7 @@ from vadjax.sensors.crops import CropSensor
 from vadjax.sensors.looks.sensor import LookSensor
 from vadjax.video.frame import Frame
 
-THING = cv2.blur(np.random.default_rng(0).integers(0, 256, (64, 32, 3), np.uint8), (3, 3))
+THING = cv2.blur(np.random.default_rng(0).integers(0, 256, (128, 64, 3), np.uint8), (3, 3))
 
 
 def features(image, boxes):
@@ -29,9 +29,9 @@ def own_network(monkeypatch):
 def test_a_box_has_the_features_of_its_content_at_any_place_and_frame_size():
     CropSensor.use_weights(random_weights())
     image = np.full((360, 640, 3), 90, np.uint8)
-    image[10:74, 20:52] = image[200:264, 500:532] = THING
+    image[10:138, 20:84] = image[200:328, 500:564] = THING
     others = [[-50, -50, -10, -10], [630, 350, 700, 400], [100, 100, 100.2, 100.2]]
-    boxes = np.array([[20, 10, 52, 74], *others, [500, 200, 532, 264]])
+    boxes = np.array([[20, 10, 84, 138], *others, [500, 200, 564, 328]])
     found = features(image, boxes)
     assert found.shape == (5, 256)
     np.testing.assert_allclose(found[[4, 2, 3]], found[[0, 1, 1]], rtol=2e-3, atol=1e-4)
@@ -51,4 +51,4 @@ def test_the_features_are_timms():
     picture = (THING[..., ::-1] / np.float32(255) - mean) / spread
     with torch.no_grad():
         expected = oracle(torch.from_numpy(picture).permute(2, 0, 1)[None])[3].mean((2, 3))
-    np.testing.assert_allclose(features(THING, [0, 0, 32, 64]), expected.numpy(), atol=0.02)
+    np.testing.assert_allclose(features(THING, [0, 0, 64, 128]), expected.numpy(), atol=0.02)

@@ -19,9 +19,10 @@ from vadjax.video.frame import Frame
 from vadjax.video.picture import Affine
 from vadjax.video.sizes import resized
 
-CROP_SIZE = 32, 64  # Width and height, as of someone upright.
+# Width and height, as of someone upright. On a CPU, crops of half this size take longer.
+CROP_SIZE = 64, 128
 CHANNELS = 256
-_CROPS_A_CALL = 4
+_CROPS_A_CALL = 2
 # ImageNet's, in RGB order.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(1, 1, 1, 3)
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(1, 1, 1, 3)
