@@ -1,6 +1,8 @@
+import json
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.datasets.trees import folder, load, names, text, video
@@ -124,3 +126,14 @@ def test_clips_come_in_natural_order(tmp_path):
     for name in ("10", "2"):
         folder(tmp_path / name)
     assert names(load("folder", tmp_path).train) == ["2", "10"]
+
+
+def test_a_folder_of_tracks_may_hold_arrays_or_poses(tmp_path):
+    for kind in ("arrays", "poses"):
+        (tmp_path / kind).mkdir()
+    np.savez(tmp_path / "arrays/yard.npz", frame=[0, 6], track=[1, 1], box=[[1, 2, 9, 20]] * 2)
+    pose = {"image_id": "6.jpg", "idx": 1, "keypoints": [1, 2, 0.9, 9, 20, 0.9]}
+    (tmp_path / "poses/yard_alphapose_tracked_person.json").write_text(json.dumps([pose]))
+    for kind in ("arrays", "poses"):
+        (clip,) = load("folder", "", tracks=str(tmp_path / kind), size=(64, 48)).train
+        assert (clip.name, clip.frames) == ("yard", 7)

@@ -12,7 +12,8 @@ from vadjax.core.errors import InputError, some
 from vadjax.core.storage import user_path
 from vadjax.datasets.inputs import is_video
 from vadjax.datasets.layout import NOT_DATA, files_in, find
-from vadjax.tracks.mot import tracked_length as tracked_length
+from vadjax.tracks.files import KINDS, by_clip
+from vadjax.tracks.files import tracked_length as tracked_length
 from vadjax.video.read import checked_rate, probe, visible
 from vadjax.video.sizes import MAX_SIDE, MIN_SIDE
 
@@ -84,17 +85,19 @@ def track_files(config: ConfigDict, split: str) -> dict[str, Path] | None:
 
 
 def _track_files_in(folder: Path | None) -> dict[str, Path]:
-    files = files_in(folder, ".txt", ".csv")
+    files = next(filter(None, (files_in(folder, *kind) for kind in KINDS)), {})
     others = [
         path.name
         for path in (visible(folder) if folder and folder.is_dir() else ())
         if path.stem not in files and path.stem.lower() not in NOT_DATA and not is_video(path)
     ]
     if others and not files:
-        raise InputError(f"{folder} holds {some(others, 3)}; track files are <clip>.txt or .csv")
+        raise InputError(
+            f"{folder} holds {some(others, 3)}; track files are <clip>.txt or .csv, .npz or .json"
+        )
     if others:
-        log.warning("%s: not read, as track files end in .txt or .csv: %s", folder, some(others))
-    return files
+        log.warning("%s: not read, as they are unlike its track files: %s", folder, some(others))
+    return by_clip(files)
 
 
 def with_tracks(clips: list[Clip], config: ConfigDict, split: str, notes: list[str]) -> list[Clip]:
