@@ -30,7 +30,7 @@ _SURROUNDINGS, _SMALLEST_VIEW = 1.8, 0.35
 
 def plain_ground(size: tuple[int, int]) -> Picture:
     """The grid helps to tell where in the frame something is."""
-    picture = np.full((size[1], size[0], 3), GROUND, np.uint8)
+    picture = np.tile(np.array(GROUND, np.uint8), (size[0], 1))[None].repeat(size[1], 0)
     lines = np.arange(1, _GRID_LINES)
     picture[lines * size[1] // _GRID_LINES] = picture[:, lines * size[0] // _GRID_LINES] = GRID
     return picture

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class ReportOptions(NamedTuple):
-    """`anonymize` draws silhouettes on a plain ground, with no pixel from the camera."""
+    """`anonymize` draws what moves on a plain ground, with no pixel from the camera."""
 
     video: bool = True
     anonymize: bool = False

@@ -34,7 +34,7 @@ def video_size(clip: Clip) -> Size:
 def overlaid(
     image: drawing.Picture | None, scored: Scored, frame: int, clip: Clip, threshold: float
 ) -> drawing.Picture:
-    """A frame's results on a copy of its image or, with none, as silhouettes on a plain ground."""
+    """A frame's results on a copy of its image or, with none, on a plain ground."""
     size, tracks = video_size(clip), scored.tracks.between(frame, frame + 1)
     picture = drawing.plain_ground(size) if image is None else resized(image, size).copy()
     maps = (heat.between(frame, frame + 1).score for heat in scored.heat.values())

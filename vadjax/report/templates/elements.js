@@ -33,7 +33,7 @@ function clock(seconds, decimals = 1) {
 function countedOptions(all, values, name = String) {
   const counts = new Map();
   for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [new Option(`${all} (${values.length})`, ""), ...[...counts].map(([value, count]) => new Option(`${name(value)} (${count})`, value))];
+  return [new Option(all, ""), ...[...counts].map(([value, count]) => new Option(`${name(value)} (${count})`, value))];
 }
 
 // A value that the menu lacks gives its first option.

@@ -50,7 +50,7 @@ function showCameras() {
   const gone = health.stopped ? `The watcher was stopped at ${since}.` : silent && `Nothing has been heard of the watcher since ${since}.`;
   const notices = [gone, ...health.troubles].filter(Boolean), cards = [...byId("cameras").children];
   const focused = cards.indexOf(document.activeElement), state = JSON.stringify([notices, health.cameras, chosen.get("camera")]);
-  fill("heard", `as of ${since}`);
+  fill("subtitle", `as of ${since}`);
   if (state === drawnCameras) return;
   drawnCameras = state;
   fill("notices", ...notices.map((words) => html("p", { class: "notice" }, capital(words))));
@@ -67,6 +67,7 @@ function showEvents() {
       value && !values.includes(value) && new Option(`${label(value)} (0)`, value)).value = value;
   }
   listed = events.filter((event) => passes(event));
+  fill("count", `${counted(listed.length, "event")}, the newest first`);
   fill("events", ...listed.slice(0, shown).map(eventCard));
   fill("none", events.length ? "No event matches." : "Nothing has happened yet.").hidden = listed.length > 0;
   byId("more").hidden = listed.length <= shown;
@@ -98,6 +99,8 @@ function view(event) {
   if (event.picture) picture.src = link(event.picture);
   if (event.clip) clip.src = link(event.clip);
   if (!byId("viewer").open) byId("viewer").showModal();
+  // So that Space pauses the clip, and does not close it.
+  if (event.clip && !byId("steps").contains(document.activeElement)) clip.focus();
 }
 
 function step(direction) {
