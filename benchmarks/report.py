@@ -24,6 +24,7 @@ from vadjax.report.overlay import overlay_video
 from vadjax.report.page import finished_clips, write_page
 from vadjax.scoring.events import Event
 from vadjax.scoring.loop import Scored
+from vadjax.sensors.looks.sensor import look_at
 from vadjax.video.read import read_frames
 from vadjax.video.views import first_frame
 
@@ -54,7 +55,7 @@ def busy_results() -> Scored:
 
 def time_video(root: Path) -> None:
     clip, results = Clip("a", FPS, SIZE, video=root / "in.mp4"), busy_results()
-    Film(Script(0, ()), FRAMES / FPS, FPS, SIZE).write(clip.video)
+    Film(Script(0, ()), FRAMES / FPS, FPS, SIZE).write(root / "in.mp4")
     with timed("decoding alone", FRAMES, " a frame"):
         sum(1 for _ in read_frames(clip))
     for name, anonymize in (("overlay", False), ("anonymized", True)):
@@ -68,6 +69,7 @@ def time_comparisons(root: Path, alarms: int = 10) -> None:
     clip = Clip("a", FPS, SIZE, video=root / "in.mp4")
     model = vadjax.fit(clip.video, settings={"method": "appearance"}).model
     comparisons, image, events = Comparisons(model, clip), first_frame(clip).image, []
+    look_at(image, clip, model.config)  # Compiles, as scoring would have.
     for number in range(alarms):
         box = [60.0 * number, 180.0, 60.0 * number + 50, 260.0]
         comparisons.see(number, image[::-1].copy(), Regions.of([number], [box], [99], "appearance"))
