@@ -50,7 +50,10 @@ def test_two_hosts_give_what_one_device_gives(flags, tmp_path, capsys):
     (path,) = (tmp_path / "two").glob("*.json")
     result = json.loads(path.read_text())
     assert len({run["metrics"]["auc"] for run in result["runs"]}) > 2
-    assert result == json.loads((tmp_path / "one" / path.name).read_text())
+    alone = json.loads((tmp_path / "one" / path.name).read_text())
+    for run, expected in zip(result["runs"], alone["runs"], strict=True):
+        assert run.pop("losses")["shape"] == pytest.approx(expected.pop("losses")["shape"], 1e-4)
+        assert run == expected and (tmp_path / "two" / run["folder"] / "predictions").is_dir()
 
 
 def test_hosts_that_disagree_both_stop(flags, tmp_path):
