@@ -136,6 +136,7 @@ def test_poses_that_cannot_be_used_are_counted(tmp_path):
         ([{"image_id": "first.jpg", "idx": 1, "keypoints": JOINTS}], "not AlphaPose's"),
         ({"1": {"0": {"keypoints": JOINTS}, "1": {"keypoints": JOINTS[:3]}}}, "the same joints"),
         ({"1": {"0": {"keypoints": []}}}, "the same joints"),
+        ({"1": {"0": {"keypoints": ["N/A", 1, 1]}}}, "N/A"),
         ({"fps": 25}, "not AlphaPose's"),
         (None, "not AlphaPose's"),
     ],

@@ -38,6 +38,7 @@ def read_poses(path: Path, dropped: Counter[str]) -> Tracks:
         box, features = _described(joints)
     except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError) as error:
         cause = f" (a pose has no {error})" if isinstance(error, KeyError) else ""
+        cause = f" ({error})" if "convert string" in str(error) else cause
         raise InputError(f"{path} is not AlphaPose's JSON{cause}; that is {_LAYOUTS}") from None
     if (track < 0).all():
         raise InputError(f"{path}: no pose has a track id; run AlphaPose with --pose_track")

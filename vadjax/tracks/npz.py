@@ -1,4 +1,10 @@
-"""The npz file that carries a clip's tracks, or another sensor's table, to the methods."""
+"""The npz file that carries a clip's tracks, or another sensor's table, to the methods.
+
+It holds no pixels and nothing pickled. Its arrays are the table's columns, as `Tracks` describes
+them; `time`, `camera` and any `damage`, as in `Footage`; the clip's `fps` and `size`; `version`;
+and, as JSON text, the `settings` that made it and the rows `dropped` for each reason. Where not
+every frame was measured, `source_frame` and `source_time` are those of `SourceFrames`.
+"""
 
 import json
 import zipfile
