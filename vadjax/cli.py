@@ -76,7 +76,7 @@ class Parser(argparse.ArgumentParser):
     def add_report_flags(self) -> None:
         self.add_argument("--no-video", action="store_true", help="render no videos for the report")
         self.add_argument(
-            "--anonymize", action="store_true", help="draw silhouettes only, and no camera pixels"
+            "--anonymize", action="store_true", help="draw shapes only, and no camera pixels"
         )
 
     def add_score_flags(self) -> None:

@@ -32,7 +32,7 @@ def defaults() -> dict[str, Any]:
             "gap": 1.0,  # Seconds left unused between a held-out stretch and the fitted ones.
             "refit": False,  # After one hold-out, train a network again on all footage.
             "odd_share": 0.04,  # At most this share of training may be set aside as not normal.
-            "budget_minutes": 60.0,  # Of each camera in a `folder`; more than this is sampled.
+            "budget_minutes": 100.0,  # Of each camera in a `folder`; more than this is sampled.
         },
         "alarm": {
             "per_hour": 2.0,  # The most false alarms on normal footage.

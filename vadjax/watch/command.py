@@ -51,6 +51,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("cameras", type=user_path, metavar="CAMERAS.toml", help="the cameras, and whom to tell")
     add("--out", type=user_path, required=True, help="where events and report.html go")
-    add("--anonymize", action="store_true", help="keep and send silhouettes, and no camera pixels")
+    add("--anonymize", action="store_true", help="keep and send shapes only, and no camera pixels")
     parser.set_defaults(no_video=False)
     return run_command(parser, _watch, argv)
