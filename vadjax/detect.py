@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--out", type=user_path, required=True, help="where the results and report.html go")
     add("--scene", help="which camera this is, if the run knows several")
     add("--fps", type=float, help="the rate of sources that have no timestamps")
-    add("--tracks", type=user_path, help="a MOT or MOTS file, or a folder of <clip>.txt")
+    add("--tracks", type=user_path, help="a track file, or a folder with one for each clip")
     add("--sink", action="append", default=[], metavar="MODULE:NAME", help="your own, for results")
     level = parser.add_mutually_exclusive_group().add_argument
     level("--threshold", type=float, help="in place of the run's alarm threshold")

@@ -84,8 +84,12 @@ def track_files(config: ConfigDict, split: str) -> dict[str, Path] | None:
     return _track_files_in(root)
 
 
+def track_files_by_stem(folder: Path | None) -> dict[str, Path]:
+    return next(filter(None, (files_in(folder, *kind) for kind in KINDS)), {})
+
+
 def _track_files_in(folder: Path | None) -> dict[str, Path]:
-    files = next(filter(None, (files_in(folder, *kind) for kind in KINDS)), {})
+    files = track_files_by_stem(folder)
     others = [
         path.name
         for path in (visible(folder) if folder and folder.is_dir() else ())
@@ -96,7 +100,7 @@ def _track_files_in(folder: Path | None) -> dict[str, Path]:
             f"{folder} holds {some(others, 3)}; track files are <clip>.txt or .csv, .npz or .json"
         )
     if others:
-        log.warning("%s: not read, as they are unlike its track files: %s", folder, some(others))
+        log.warning("%s: not read, as they are not like its track files: %s", folder, some(others))
     return by_clip(files)
 
 

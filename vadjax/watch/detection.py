@@ -11,19 +11,17 @@ from vadjax.core.clip import Clip
 from vadjax.core.errors import InputError
 from vadjax.datasets import open_clip, settings
 from vadjax.datasets.inputs import clip_name
-from vadjax.datasets.layout import files_in
 from vadjax.report.options import ReportOptions
 from vadjax.report.results import ClipResults
 from vadjax.scoring.events import Event, Sink
 from vadjax.scoring.model import Model
 from vadjax.sensors import can_measure, sensors_for
+from vadjax.tracks.files import SUFFIXES, by_clip
 from vadjax.video.read import checked_rate, expected_frames
 from vadjax.watch.monitor import Monitor
 from vadjax.watch.sinks import ProgressBar
 
 log = logging.getLogger(__name__)
-
-_TRACK_SUFFIXES = (".txt", ".csv")
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Setup:
 
     Attributes:
         fps: The rate of sources that have none; None takes training's.
-        tracks: A MOT or MOTS file, or a folder of `<clip>.txt`, in place of detection.
+        tracks: A track file, or a folder with one for each clip, in place of detection.
         sinks: What makes each of the user's own sinks for a clip.
     """
 
@@ -57,7 +55,7 @@ class Setup:
     def open(self, name: str, path: Path) -> Clip:
         """A video, a folder of frames or, for a method that needs no pixels, a track file."""
         clip = self.clip(name)
-        if path.suffix.lower() in _TRACK_SUFFIXES:
+        if path.suffix.lower() in SUFFIXES:
             clip = replace(clip, tracks=path, frames=settings.tracked_length(path))
             if not can_measure(self.model.method.needs, clip):
                 raise InputError(f"this run needs the video of {path}; give the file as --tracks")
@@ -72,8 +70,8 @@ class Setup:
     def _tracks_of(self, name: str, path: Path) -> Path | None:
         if self.tracks is None or self.tracks.is_file():
             return self.tracks
-        files = files_in(self.tracks, *_TRACK_SUFFIXES)
-        files |= files_in(self.tracks / "test", *_TRACK_SUFFIXES)
+        files = by_clip(settings.track_files_by_stem(self.tracks))
+        files |= by_clip(settings.track_files_by_stem(self.tracks / "test"))
         if found := files.get(name) or files.get(clip_name(path)):
             return found
         raise InputError(f"{self.tracks} has no track file {name}.txt")
