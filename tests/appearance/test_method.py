@@ -20,7 +20,7 @@ CLIP = Clip("a", FPS, (16 * ACROSS, 16 * DOWN))
 METHOD = Appearance(load_config(None, {"appearance.examples": 24, "appearance.adopt_seconds": 40}))
 RNG = np.random.default_rng(0)
 DAY, NIGHT = np.maximum(RNG.normal(size=(2, DOWN, ACROSS, 384)), 0)
-WALKER, BAG, BODY = np.maximum(RNG.normal(size=(3, 384)), 0)
+WALKER, BAG, BODY, ON_GRASS = np.maximum(RNG.normal(size=(4, 384)), 0)
 
 
 def footage(seconds, draw=lambda second: (), ground=lambda second: DAY):
@@ -98,10 +98,23 @@ def test_what_training_showed_is_quiet(path):
 
 
 def test_something_off_the_path_has_one_box_on_every_frame(path):
-    found = alarms(path, footage(8, lambda s: [(WALKER, 1, s, 3, 2)] * (s >= 3)))
+    found = alarms(path, footage(8, lambda s: [(ON_GRASS, 1, s, 3, 2)] * (s >= 3)))
     assert found.frame.tolist() == list(range(4 * FPS, 8 * FPS))
     assert set(found.measure) == {"off_path"}
     assert found.box[0, [0, 2]] == pytest.approx([64, 96], abs=10)
+
+
+def test_a_walker_who_looks_as_on_the_usual_route_is_quiet_beside_it(path):
+    beside = footage(8, lambda s: [(WALKER, 1, s, 3, 2)] * (s >= 3))
+    assert not len(alarms(path, beside))
+    strict = Appearance(load_config(None, {"appearance.familiar": 0}))
+    _, findings = strict.push(path, strict.start(path, CLIP), beside)
+    assert seconds_of(findings.regions[findings.regions.score >= 1]) == [4, 5, 6, 7]
+
+
+def test_what_lies_and_moves_on_is_no_fall(path):
+    found = alarms(path, footage(9, lambda s: walking(s) if s < 3 else [(BODY, 7, s - 2, 2, 5)]))
+    assert set(found.measure[found.frame >= 6 * FPS]) == {"new_object"}
 
 
 def test_a_thing_in_a_scene_with_no_traffic_is_a_new_object():

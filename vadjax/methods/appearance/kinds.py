@@ -23,12 +23,18 @@ LYING, STANDING = 1.3, 1.5  # The long side over the short one.
 FALL_TURNS = 4
 ABOVE_CELLS = 3
 MIN_TRODDEN_SHARE = 0.02  # With fewer trodden cells, a scene has no paths to leave.
-FAMILIAR = 0.52  # Nearer than this to an example of any place, a thing is like those that pass.
+TRAVEL_CELLS = 1.0
 RESTLESS = 0.2  # No object at rest changes this much at every turn.
 
 
 def is_lying(box: Box) -> bool:
     return bool(box[2] - box[0] >= LYING * (box[3] - box[1]))
+
+
+def has_travelled(before: Box, now: Box) -> bool:
+    """Both of its ends have moved the same way, unlike those of someone who stretches out."""
+    shift = (now - before).reshape(2, 2)
+    return bool(((shift >= TRAVEL_CELLS).all(axis=0) | (shift <= -TRAVEL_CELLS).all(axis=0)).any())
 
 
 def new_kind(box: Box, cells: Cells, trodden: Cells, reader: Reader) -> str:
@@ -47,7 +53,6 @@ def staying_kind(box: Box, cells: Cells, reader: Reader) -> str:
     """Someone who loiters looks like those who pass, or stands and is never quite still."""
     steps = [apart(a.features, b.features)[cells].mean() for a, b in pairwise(reader.recent)]
     stands = box[3] - box[1] >= STANDING * (box[2] - box[0])
-    person = (stands and min(steps, default=0) >= RESTLESS) or reader.unlike_anywhere(
-        cells
-    ) < FAMILIAR
+    restless = stands and min(steps, default=0) >= RESTLESS
+    person = restless or reader.unlike_anywhere(cells) < reader.familiar
     return "loitering" if person else "left_object"

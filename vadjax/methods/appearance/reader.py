@@ -53,6 +53,7 @@ class Reader:
 
     Attributes:
         recent: The latest sightings.
+        familiar: Nearer than this to an example of any place, a thing is like those that pass.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Reader:
         self._stayed_cells = deque[Map](maxlen=REMEMBERED_TURNS)
         self._settled: Reading | None = None
         self.recent: tuple[Sighting, ...] = ()
+        self.familiar: float = settings.familiar
 
     def see(
         self,

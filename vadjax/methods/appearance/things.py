@@ -9,7 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from vadjax.methods.appearance.distances import Map
-from vadjax.methods.appearance.kinds import Box, Cells, is_lying, new_kind, staying_kind
+from vadjax.methods.appearance.kinds import (
+    Box,
+    Cells,
+    has_travelled,
+    is_lying,
+    new_kind,
+    staying_kind,
+)
 from vadjax.methods.appearance.reader import Reader, Reading
 from vadjax.sensors.looks.table import CELL_CENTRE
 from vadjax.tracks.boxes import intersections
@@ -52,18 +59,34 @@ def things(reading: Reading, scene: Places, reader: Reader, before: Sequence[Thi
         stays = stayed[y, x] >= min(new[y, x], 1)
         box, cells = extent(reading.stayed_cells if stays else reading.new_cells, y, x)
         if not any(_touch(box, other.box) for other in found):
+            height = float(score[y, x])
+            # A walker beside the usual route, on the same ground, is like walkers elsewhere.
+            if (
+                height >= 1
+                and not stays
+                and (least := reader.unlike_anywhere(cells)) < reader.familiar
+            ):
+                height = min(height, least / scene.levels[0])
             earlier = [thing for thing in before if _touch(box, thing.box)]
-            if is_lying(box) and any(thing.kind == "fall" for thing in earlier):
-                kind = "fall"
-            elif (stayed[cells] >= 1).any():
-                kind = staying_kind(box, cells, reader)
-            elif is_lying(box) and sum(t.score >= 1 and is_lying(t.box) for t in earlier) > 1:
-                kind = "new_object"  # It came as it is, as a boat or a van does.
-            else:
-                kind = new_kind(box, cells, scene.trodden, reader)
-            found.append(Thing(box, float(score[y, x]), kind))
+            lasting = bool((stayed[cells] >= 1).any())
+            found.append(Thing(box, height, _kind(box, cells, lasting, earlier, scene, reader)))
         score[cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0] = 0
     return found
+
+
+def _kind(
+    box: Box, cells: Cells, lasting: bool, earlier: Sequence[Thing], scene: Places, reader: Reader
+) -> str:
+    lay = [thing for thing in earlier if is_lying(box) and is_lying(thing.box)]
+    if any(has_travelled(thing.box, box) for thing in lay if thing.score >= 1):
+        return "new_object"  # What lies and moves on is a boat or a van.
+    if any(thing.kind == "fall" for thing in lay):
+        return "fall"
+    if lasting:
+        return staying_kind(box, cells, reader)
+    if sum(thing.score >= 1 for thing in lay) > 1:
+        return "new_object"  # It came as it is.
+    return new_kind(box, cells, scene.trodden, reader)
 
 
 def _touch(first: Box, second: Box) -> bool:
