@@ -54,6 +54,14 @@ def test_the_heading_is_where_a_thing_goes(x, y, heading):
     np.testing.assert_allclose(blocks.heading[1][THING], heading, atol=8)
 
 
+def test_a_passing_shadow_is_no_motion():
+    across = np.arange(320)[:, None]
+    shade = [1 - 0.4 / (1 + np.exp((across - edge) / 25)) for edge in (140, 165)]
+    ground = cv2.GaussianBlur(texture(0), (0, 0), 4)
+    blocks = sensed([(ground * one).astype(np.uint8) for one in shade], feature=MAGNITUDE)
+    assert blocks.occupancy.max() > 0.5 and blocks.feature.max() < 20  # Its edge does 250.
+
+
 def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
     pictures = [
         with_thing(np.zeros((240, 320, 3), np.uint8), 99 + 7 * k, 99, (12, 12)) for k in (0, 1)

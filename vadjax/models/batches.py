@@ -44,7 +44,13 @@ def padded(rows: np.ndarray, size: int) -> np.ndarray:
     return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
+def call_size(count: int, size: int) -> int:
+    """Rows a call: `size`, or far more for a long job on an accelerator. So two shapes compile."""
+    return 32 * size if count > 8 * size and jax.default_backend() != "cpu" else size
+
+
 def map_rows(function: Callable[[np.ndarray], Any], rows: np.ndarray, size: int) -> Any:
-    """Applies a function of `size` independent rows to one or more rows."""
+    """Applies a function of independent rows to one or more rows."""
+    size = call_size(len(rows), size)
     pieces = [function(padded(rows[at : at + size], size)) for at in range(0, len(rows), size)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *pieces)

@@ -18,6 +18,8 @@ MAX_PARALLAX, PARALLAX_MISFITS = 0.5, 10.0
 ERROR_MISFITS, MAX_ERROR = 2.0, 1.0
 # Followed there and back, a point must miss its start by less than this, and this share of its way.
 RETURN_PIXELS, RETURN_SHARE = 0.5, 0.3
+# A step must leave less than this share of the difference. One from snowflake to snowflake won't.
+MISFIT_SHARE = 0.85
 
 # Three sizes of the picture reach some 30 pixels a step.
 _follow = partial(
@@ -54,7 +56,10 @@ def sparse_flow(
     y, x = np.divmod(np.arange(side * side), side)
     middle = np.column_stack([pixels @ x, pixels @ y]) / pixels.sum(axis=1, keepdims=True)
     points = (middle + side * np.column_stack([column, row])).astype(np.float32)
-    before, found, _ = _follow(grey, previous, points, None, winSize=(window, window))
+    grey, previous = _detail(grey, window), _detail(previous, window)
+    before, found, misfit = _follow(grey, previous, points, None, winSize=(window, window))
+    unmoved = cv2.boxFilter(cv2.absdiff(grey, previous), cv2.CV_32F, (window, window))
+    found &= misfit < MISFIT_SHARE * unmoved[*points.round().astype(int).T[::-1], None]
     length = np.hypot(*(before - points).T)
     if (far := length > RETURN_PIXELS).any():
         back, again, _ = _follow(previous, grey, before[far], None, winSize=(window, window))
@@ -63,6 +68,11 @@ def sparse_flow(
     flow = np.zeros((down, across, 2), np.float32)
     flow[row, column] = (before - points) * found
     return flow
+
+
+def _detail(grey: Grey, window: int) -> Grey:
+    """Less the local brightness, a change of which Lucas-Kanade would take for motion."""
+    return cv2.addWeighted(grey, 1, cv2.blur(grey, (2 * window - 1,) * 2), -1, 128)
 
 
 def over_ground(flow: Flow, previous: Grey, camera_travel: float) -> tuple[Flow, Grey, Mask]:

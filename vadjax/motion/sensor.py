@@ -64,7 +64,7 @@ def block_grid(size: Size, config: ConfigDict) -> Size:
 class BlockSensor(Sensor):
     """Measures each frame against the one before."""
 
-    name, table, version, threaded = "blocks", Blocks, 7, True
+    name, table, version, threaded = "blocks", Blocks, 8, True
 
     @classmethod
     def settings(cls, config: ConfigDict) -> dict[str, Any]:

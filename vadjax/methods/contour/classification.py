@@ -14,7 +14,7 @@ from tqdm import tqdm
 from vadjax.methods.contour.contours import Contours, first_of_sequence, joint_bounds
 from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State, TooLittleData
-from vadjax.models.batches import Examples, map_rows, padded
+from vadjax.models.batches import Examples, call_size, map_rows, padded
 from vadjax.models.network import Network, bound, infer
 from vadjax.models.recurrent import NO_LABEL, ClassificationRnn, cross_entropy, stepwise_surprisal
 from vadjax.models.svm import Machines, classify
@@ -80,11 +80,12 @@ class ClusterSequences(ContourMethod):
         initial[firsts] = [np.zeros(hidden) if state is None else state for state in past]
         network = self.network_of(model)
         surprisal, states = np.empty(len(labels), np.float32), np.empty_like(initial)
-        for at in range(0, len(labels), STEPS_A_CALL):
+        size = call_size(len(labels), STEPS_A_CALL)
+        for at in range(0, len(labels), size):
             if not restart[at]:
                 restart[at], initial[at] = True, states[at - 1]
-            part = slice(at, at + STEPS_A_CALL)
-            inputs = (padded(rows[part], STEPS_A_CALL) for rows in (labels, restart, initial))
+            part = slice(at, at + size)
+            inputs = (padded(rows[part], size) for rows in (labels, restart, initial))
             results = infer(network, stepwise_surprisal, model["weights"], *inputs)
             surprisal[part], states[part] = (np.asarray(r)[: len(labels) - at] for r in results)
         new = firsts[[state is None for state in past]]

@@ -14,7 +14,7 @@ from vadjax.methods.contour.contours import Contours, joint_bounds, scaled_radii
 from vadjax.methods.contour.method import ContourMethod, OutlineScores, TrainingSetup
 from vadjax.methods.interface import State
 from vadjax.models.autoencoders import LinearAutoencoder, reconstruction_error
-from vadjax.models.batches import Examples, padded
+from vadjax.models.batches import Examples, call_size, padded
 from vadjax.models.network import bound, infer
 from vadjax.models.trainer import Objective, Recipe
 from vadjax.models.variational import VariationalAutoencoder, variational_loss
@@ -36,10 +36,11 @@ class TrackImages(ContourMethod):
         """Each reconstruction is stretched back, so every outline is compared with its own row."""
         radii, sequences = scaled_radii([contours]), contours.sequences()
         images, expected = track_images(radii, contours.bounds), np.empty_like(radii)
-        for at in range(0, images.size, IMAGES_A_CALL):
-            batch = padded(images.load(np.arange(images.size)[at:][:IMAGES_A_CALL]), IMAGES_A_CALL)
+        size = call_size(images.size, IMAGES_A_CALL)
+        for at in range(0, images.size, size):
+            batch = padded(images.load(np.arange(images.size)[at:][:size]), size)
             rebuilt = np.asarray(infer(self.network, call, model["weights"], batch))
-            for part, image in zip(sequences[at : at + IMAGES_A_CALL], rebuilt, strict=False):
+            for part, image in zip(sequences[at : at + size], rebuilt, strict=False):
                 expected[part] = stretch(image, part.stop - part.start)
         return OutlineScores(((expected - radii) ** 2).mean(-1), expected)
 
