@@ -2,6 +2,8 @@
 # For another Python: make test-core PYTHON=python3.13 VENV=.venv-3.13
 PYTHON ?= python3
 VENV ?= .venv
+# The tests run two at a time, and NumPy's threads would only spin.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/pytest -q -n 2 --dist loadscope
 
 .PHONY: demo install lint test test-core test-all
 
@@ -16,12 +18,12 @@ lint: $(VENV)/.test
 	$(VENV)/bin/mypy
 
 test-core: $(VENV)/.test
-	$(VENV)/bin/pytest -q -n 2 --dist loadscope -m "not (slow or neural or real_data)"
+	$(call PYTEST,$(VENV)) -m "not (slow or neural or real_data)"
 
 test: lint test-core
 
 test-all: test $(VENV)-all/.test-all
-	$(VENV)-all/bin/pytest -q -n 2 --dist loadscope -m "slow or neural or real_data"
+	$(call PYTEST,$(VENV)-all) -m "slow or neural or real_data"
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

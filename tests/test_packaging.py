@@ -58,8 +58,9 @@ def test_an_install_runs_the_demo_and_a_shipped_config(repository, tmp_path_fact
     assert "synthetic" in printed.splitlines()[0]
     assert printed.splitlines()[-1] == f"Report: {(demo / 'report.html').as_uri()}"
     events = json.loads((demo / "results" / "incidents" / "events.json").read_text())
-    for second in (5.5, 12.7, 22.0):
-        assert any(event["first_time"] < second < event["last_time"] for event in events)
+    assert [event["kind"] for event in events] == ["fast", "fall", "left_object", "camera"]
+    for event, second in zip(events, (5.5, 13.5, 30.0, 38.0), strict=True):
+        assert event["first_time"] < second < event["last_time"]
     assert json.loads((demo / "results" / "quiet" / "events.json").read_text()) == []
 
     data = ("--config.data.name=synthetic", f"--config.data.root={demo / 'footage'}")
@@ -73,7 +74,8 @@ def test_an_install_runs_the_demo_and_a_shipped_config(repository, tmp_path_fact
         **options,
     )
     trained = json.loads((work / source / "metrics.json").read_text())
-    assert trained["auc"] > 0.7
+    runner = json.loads((work / source / "results" / "incidents" / "events.json").read_text())[0]
+    assert runner["first_time"] < 5.5 < runner["last_time"]
     for flag, folder in (
         ("--no-video", ""),
         (f"--predictions={source}/predictions", "evaluations/predictions"),

@@ -1,5 +1,6 @@
 import hashlib
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -53,7 +54,7 @@ def test_the_network_is_timms():
         expected = oracle(torch.from_numpy(pictures).permute(0, 3, 1, 2))[2:4]
     exact = {name: value.numpy() for name, value in oracle.state_dict().items()}
     for arrays, tolerance in ((exact, 1e-4), (weights.load_weights(), 1e-2)):
-        for ours, theirs in zip(with_weights(arrays)(pictures), expected, strict=True):
+        for ours, theirs in zip(with_weights(arrays)(jnp.array(pictures)), expected, strict=True):
             wanted = theirs.permute(0, 2, 3, 1).numpy()
             np.testing.assert_allclose(ours, wanted, atol=tolerance * wanted.max())
 

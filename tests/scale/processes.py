@@ -73,9 +73,9 @@ def _die_at(number):
             yield frame
 
     read.read_frames = doomed
-    from vadjax.sensors import cache
+    from vadjax.sensors import cache, measuring
 
-    cache.CHECKPOINT_FRAMES = number // 3
+    cache.CHECKPOINT_FRAMES, measuring.BATCH_PIXELS = number // 3, 1
 
 
 if __name__ == "__main__":

@@ -52,8 +52,9 @@ def test_extraction_survives_a_killed_shard_and_a_doubled_one(videos, tmp_path):
     np.testing.assert_equal(extracted(tmp_path / "shards"), extracted(tmp_path / "whole"))
 
 
-def test_detection_survives_a_killed_shard(run, videos, tmp_path):
+def test_detection_survives_a_killed_shard(run, videos, tmp_path, monkeypatch):
     assert run_detect(run, tmp_path / "whole", videos) == 0
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # Or no frame would be read.
     out = tmp_path / "shards"
     flags = ["vadjax.detect", f"--workdir={run}", f"--out={out}", "--no-video", videos]
     shards = [[*flags, f"--shard={index}/3"] for index in range(3)]

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 from vadjax.video.picture import Grey, Mask
 
 Flow = Float[np.ndarray, "height width 2"]
+Points = Float[np.ndarray, "point 2"]
 
 FLOW_NOISE = 0.1
 GROUND_CELL = 20  # The ground's flow is the median over five by five cells of this many pixels.
@@ -18,8 +19,6 @@ MAX_PARALLAX, PARALLAX_MISFITS = 0.5, 10.0
 ERROR_MISFITS, MAX_ERROR = 2.0, 1.0
 # Followed there and back, a point must miss its start by less than this, and this share of its way.
 RETURN_PIXELS, RETURN_SHARE = 0.5, 0.3
-# A step must leave less than this share of the difference. One from snowflake to snowflake won't.
-MISFIT_SHARE = 0.85
 
 # Three sizes of the picture reach some 30 pixels a step.
 _follow = partial(
@@ -56,10 +55,8 @@ def sparse_flow(
     y, x = np.divmod(np.arange(side * side), side)
     middle = np.column_stack([pixels @ x, pixels @ y]) / pixels.sum(axis=1, keepdims=True)
     points = (middle + side * np.column_stack([column, row])).astype(np.float32)
-    grey, previous = _detail(grey, window), _detail(previous, window)
-    before, found, misfit = _follow(grey, previous, points, None, winSize=(window, window))
-    unmoved = cv2.boxFilter(cv2.absdiff(grey, previous), cv2.CV_32F, (window, window))
-    found &= misfit < MISFIT_SHARE * unmoved[*points.round().astype(int).T[::-1], None]
+    before, found, _ = _follow(grey, previous, points, None, winSize=(window, window))
+    found &= _fits(grey, previous, points, before, window)[:, None]
     length = np.hypot(*(before - points).T)
     if (far := length > RETURN_PIXELS).any():
         back, again, _ = _follow(previous, grey, before[far], None, winSize=(window, window))
@@ -70,9 +67,24 @@ def sparse_flow(
     return flow
 
 
-def _detail(grey: Grey, window: int) -> Grey:
-    """Less the local brightness, a change of which Lucas-Kanade would take for motion."""
-    return cv2.addWeighted(grey, 1, cv2.blur(grey, (2 * window - 1,) * 2), -1, 128)
+def _fits(
+    grey: Grey, previous: Grey, points: Points, before: Points, window: int
+) -> Bool[np.ndarray, " point"]:
+    """Whether each step matches its window better than standing still does, brightness apart.
+
+    Lucas-Kanade alone also follows the edge of a cloud's shadow, and snowflakes.
+    """
+    offsets = np.mgrid[:window:2, :window:2].reshape(2, -1).astype(np.float32) - window // 2
+
+    def detail(picture: Grey, middles: Points) -> np.ndarray:
+        x, y = middles.T[..., None] + offsets[:, None]
+        values = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return values - values.mean(axis=1, keepdims=True, dtype=np.float32)
+
+    now = detail(grey, points)
+    # The root, so that a few bright pixels do not outvote the rest.
+    moved, unmoved = (np.abs(now - detail(previous, at)) ** 0.5 for at in (before, points))
+    return moved.sum(axis=1) < unmoved.sum(axis=1)
 
 
 def over_ground(flow: Flow, previous: Grey, camera_travel: float) -> tuple[Flow, Grey, Mask]:
