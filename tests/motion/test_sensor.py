@@ -56,10 +56,10 @@ def test_the_heading_is_where_a_thing_goes(x, y, heading):
 
 def test_a_passing_shadow_is_no_motion():
     across = np.arange(320)[:, None]
-    shade = [1 - 0.4 / (1 + np.exp((across - edge) / 25)) for edge in (140, 165)]
-    ground = cv2.GaussianBlur(texture(0), (0, 0), 4)
+    shade = [1 - 0.4 / (1 + np.exp((across - edge) / 10)) for edge in (140, 150)]
+    ground = 160 + 0.3 * (texture(0) - texture(0).mean())
     blocks = sensed([(ground * one).astype(np.uint8) for one in shade], feature=MAGNITUDE)
-    assert blocks.occupancy.max() > 0.5 and blocks.feature.max() < 20  # Its edge does 250.
+    assert blocks.occupancy.max() > 0.5 and blocks.feature.max() < 10  # Its edge does 100.
 
 
 def test_a_small_fast_thing_on_a_blank_ground_is_no_cut():
