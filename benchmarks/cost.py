@@ -41,7 +41,7 @@ def scaled(sources: list[Path], path: Path, size: tuple[int, int], count: int) -
     frames = (frame for source in sources for frame in av.open(source).decode(video=0))
     with av.open(path, "w") as file:
         stream = file.add_stream("libx264", 25, options={"preset": "veryfast"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for number, frame in enumerate(itertools.islice(frames, count)):
             frame = frame.reformat(*size, interpolation="BICUBIC")
             frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 25), 0

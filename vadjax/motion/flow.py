@@ -58,7 +58,7 @@ def sparse_flow(
     before, found, _ = _follow(grey, previous, points, None, winSize=(window, window))
     found &= _fits(grey, previous, points, before, window)[:, None]
     length = np.hypot(*(before - points).T)
-    if (far := length > RETURN_PIXELS).any():
+    if (far := (length > RETURN_PIXELS) & (found[:, 0] > 0)).any():
         back, again, _ = _follow(previous, grey, before[far], None, winSize=(window, window))
         miss = np.hypot(*(back - points[far]).T)
         found[far] &= again & (miss < RETURN_PIXELS + RETURN_SHARE * length[far])[:, None]
