@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the true AUC, and the true difference, on simulated scores.
 
-Run as `python -m benchmarks.coverage`. Clips differ in length, level and difficulty, a fifth have
+Run as `python -m benchmarks.intervals`. Clips differ in length, level and difficulty, a fifth have
 no anomaly, and neighbouring frames are alike. Two detectors share most of that. The truth is
 taken from 20,000 clips. "Plain" is the middle 95% of the draws, without the widening.
 """
