@@ -20,8 +20,6 @@ from vadjax.core.errors import InputError
 from vadjax.core.storage import atomic
 from vadjax.methods.appearance.examples import Example, nearest_example
 from vadjax.methods.appearance.method import Appearance
-from vadjax.methods.fusion import Fusion
-from vadjax.methods.interface import State
 from vadjax.regions import Regions
 from vadjax.report import drawing
 from vadjax.report.drawing import Picture
@@ -54,7 +52,8 @@ class Comparisons:
         self._like = Clip("", clip.fps, scene.size, clip.scene, ignore=scene.ignore)
         self._learnt = {
             cue: learnt
-            for cue, state in _appearance_states(model).items()
+            for cue, (method, state) in model.parts.items()
+            if isinstance(method, Appearance)
             for learnt in state["scenes"]
             if learnt["name"] == clip.scene
         }
@@ -102,10 +101,3 @@ class Comparisons:
             log.debug("no picture of a normal example in %s: %r", example.clip.video, error)
             return None
         return image if example.is_in(look_at(image, self._like, self._config)) else None
-
-
-def _appearance_states(model: Model) -> dict[str, State]:
-    if isinstance(model.method, Fusion):
-        cues = model.method.methods.items()
-        return {name: model.state[name] for name, cue in cues if isinstance(cue, Appearance)}
-    return {Appearance.cue.name: model.state} if isinstance(model.method, Appearance) else {}

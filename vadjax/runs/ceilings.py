@@ -11,7 +11,6 @@ import numpy as np
 
 from vadjax.config.methods import choice
 from vadjax.regions import Findings, Regions
-from vadjax.runs.networks import parts
 from vadjax.scoring.alarms import capped, threshold_for
 from vadjax.scoring.model import Model, on_scale
 
@@ -23,7 +22,7 @@ def within_reach(model: Model) -> Model:
     config, scenes = model.config, dict(model.scenes)
     # Nothing is known of the units of a user's raw scores, and never alarming is the worse error.
     usual = None if choice(config.method).is_plugin and not config.score.tails else math.inf
-    methods = {name: method for name, (method, _) in parts(model).items() if name in model.tails}
+    methods = {name: method for name, (method, _) in model.parts.items() if name in model.tails}
     ceilings = {name: getattr(method, "ceiling", usual) for name, method in methods.items()}
     for name, scene in model.scenes.items() if ceilings else ():
         levels = {cue: _level(model, name, cue, raw) for cue, raw in ceilings.items()}

@@ -55,21 +55,14 @@ def watched(method: Method, folds: Sequence[Fold]) -> Any:
     return _Watched(method, folds) if takes else method
 
 
-def parts(model: Model) -> dict[str, tuple[Any, State]]:
-    """Each cue's method and state."""
-    if isinstance(model.method, Fusion):
-        return {name: (model.method.methods[name], own) for name, own in model.state.items()}
-    return {next(iter(model.cue_names), model.config.method): (model.method, model.state)}
-
-
 def final_losses(model: Model) -> dict[str, dict[str, Any]]:
     """By cue, the last point of its first curve."""
-    states = {name: state or {} for name, (_, state) in parts(model).items()}
+    states = {name: state or {} for name, (_, state) in model.parts.items()}
     return {name: own[CURVES][0][-1] for name, own in states.items() if own.get(CURVES)}
 
 
 def flax_module(model: Model, cue: str | None) -> Any:
-    found = {name: part for name, part in parts(model).items() if hasattr(part[0], "flax_module")}
+    found = {name: part for name, part in model.parts.items() if hasattr(part[0], "flax_module")}
     if not found:
         raise InputError(f"this run trained no network; its cues are {', '.join(model.cue_names)}")
     if cue not in found and (cue or len(found) > 1):

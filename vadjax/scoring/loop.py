@@ -96,6 +96,11 @@ class Scorer:
         self._tracks = [Tracks.empty()]
         self._findings = [Findings(Regions.empty())]
 
+    @property
+    def stirring(self) -> bool:
+        """Whether a frame that has no result yet reaches the threshold."""
+        return any((found.regions.score >= self._threshold).any() for found in self._findings)
+
     def push(self, chunk: Footage) -> Scored | None:
         """Returns the frames that this chunk settles, if any."""
         self._seen = chunk.stop

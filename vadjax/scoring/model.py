@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from vadjax.core.clip import Area
 from vadjax.core.errors import InputError
-from vadjax.methods.fusion import cues_of
+from vadjax.methods.fusion import Fusion, cues_of
 from vadjax.methods.interface import Cue, Method, State
 from vadjax.regions import Findings, Regions
 from vadjax.scoring.alarms import Peaks, threshold_for
@@ -66,6 +66,13 @@ class Model:
     @cached_property
     def cues(self) -> dict[str, Cue]:
         return cues_of(self.method)
+
+    @property
+    def parts(self) -> dict[str, tuple[Any, State]]:
+        """Each cue's method and state."""
+        if isinstance(self.method, Fusion):
+            return {name: (self.method.methods[name], own) for name, own in self.state.items()}
+        return {next(iter(self.cue_names), self.config.method): (self.method, self.state)}
 
     def scene(self, name: str) -> Scene:
         """A benchmark's test scene that training lacks takes the one with the middle threshold."""

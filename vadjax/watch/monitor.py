@@ -32,12 +32,6 @@ _OTHER_SCENE = "This does not look like the scene that was learnt, so its scores
 _WARM_UP_FRAMES = 60
 
 
-class _Scorer(Scorer):
-    @property
-    def stirring(self) -> bool:
-        return any((found.regions.score >= self._threshold).any() for found in self._findings)
-
-
 class Monitor:
     """Measures at training's size and rate, and tells its sinks in the source's own terms.
 
@@ -57,7 +51,7 @@ class Monitor:
         # Where a cue watches the camera itself, a later change of view is its event.
         most = _STRANGE_LOOKS if any(cue.mutes for cue in model.cues.values()) else math.inf
         self._scene_check = SceneCheck(clip.name, scene.views if scene else np.zeros(0), most)
-        self._scorer = _Scorer(model, self._clip)
+        self._scorer = Scorer(model, self._clip)
         pause = AlarmRule.at(model.config, clip.fps).pause_seconds(clip.fps)
         self._finder = EventFinder(model.cues, model.scene(clip.scene).threshold, pause)
         late = self._scorer.delay
